@@ -1,0 +1,51 @@
+/* A queue of fixed-size items whose storage grows on demand, so that an idle queue costs no memory.
+ * Its owner enforces the modelled bound. An item pointer is valid until the next push. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct fifo {
+    char *items;
+    uint32_t item_size, capacity, head, count;
+};
+
+#define FIFO_OF(type) ((struct fifo){.item_size = sizeof(type)})
+
+void fifo_grow(struct fifo *fifo);
+
+/* Empties the queue and releases its storage. It stays usable. */
+void fifo_release(struct fifo *fifo);
+
+/* Item 0 is the oldest. */
+static inline void *fifo_at(const struct fifo *fifo, uint32_t index)
+{
+    return fifo->items + (size_t)((fifo->head + index) & (fifo->capacity - 1)) * fifo->item_size;
+}
+
+/* NULL if empty. */
+static inline void *fifo_front(const struct fifo *fifo)
+{
+    return fifo->count ? fifo_at(fifo, 0) : NULL;
+}
+
+/* Returns the new last item, not zeroed. */
+static inline void *fifo_push(struct fifo *fifo)
+{
+    if (fifo->count == fifo->capacity)
+        fifo_grow(fifo);
+    return fifo_at(fifo, fifo->count++);
+}
+
+static inline void fifo_pop(struct fifo *fifo)
+{
+    fifo->head++;
+    fifo->count--;
+}
+
+/* Takes back the newest items, leaving `count`. */
+static inline void fifo_truncate(struct fifo *fifo, uint32_t count)
+{
+    fifo->count = count;
+}

@@ -1,0 +1,31 @@
+/* A binary min-heap of intrusive nodes, ordered by time and then by rank. A zeroed heap is empty and a zeroed node
+ * is in no heap. */
+#pragma once
+
+#include <stddef.h>
+
+#include "base/time.h"
+
+struct heap_node {
+    picos_t time;
+    uint32_t rank;
+    uint32_t position; /* from 1; 0 while outside */
+};
+
+struct heap {
+    struct heap_node **nodes;
+    uint32_t count, capacity;
+};
+
+/* Inserts the node or moves it. */
+void heap_set(struct heap *heap, struct heap_node *node, picos_t time);
+
+/* Accepts a node that is outside. */
+void heap_remove(struct heap *heap, struct heap_node *node);
+
+void heap_release(struct heap *heap);
+
+static inline struct heap_node *heap_top(const struct heap *heap)
+{
+    return heap->count ? heap->nodes[1] : NULL;
+}

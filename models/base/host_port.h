@@ -1,0 +1,35 @@
+/* The half of the host port that a device calls: DMA and MSI-X. The other half, config and BAR accesses, is in
+ * nic/nic.h. Addresses are simulated bus addresses, never pointers. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* What an access is for. A host only uses it to explain a fault. */
+#define DMA_PURPOSES(X)                                                                                                \
+    X(PAYLOAD, "payload")                                                                                              \
+    X(WQE, "work request")                                                                                             \
+    X(CQE, "completion")                                                                                               \
+    X(CONTEXT, "context")                                                                                              \
+    X(PAGE_LIST, "page list")                                                                                          \
+    X(COMMAND, "command")                                                                                              \
+    X(EVENT, "event")                                                                                                  \
+    X(STATUS, "status block")                                                                                          \
+    X(DMAE, "DMAE transfer")
+
+enum dma_purpose {
+#define X(id, words) DMA_##id,
+    DMA_PURPOSES(X)
+#undef X
+    DMA_PURPOSE_COUNT
+};
+
+const char *dma_purpose_words(enum dma_purpose purpose);
+
+struct host_port {
+    /* False if the host refuses the address; no bytes have moved then. */
+    bool (*read)(void *host, uint64_t address, void *data, uint32_t length, enum dma_purpose purpose);
+    bool (*write)(void *host, uint64_t address, const void *data, uint32_t length, enum dma_purpose purpose);
+    void (*interrupt)(void *host, uint32_t vector);
+    void *host;
+};

@@ -1,0 +1,66 @@
+/* The one port through which models report. Captures, digests, counters and checkers are all listeners.
+ * An event and all that it points to are borrowed for the length of the call. Listeners must not change a model. */
+#pragma once
+
+#include "base/frame.h"
+#include "base/reason.h"
+
+struct pkt_desc;
+
+/* Each kind lists the fields that it sets, besides `host` and `time`. */
+enum event_kind {
+    EVENT_FRAME_SENT,     /* frame, packet, qpn, repeat. `time` is its first bit: less than a cycle ahead of now */
+    EVENT_FRAME_RECEIVED, /* frame: every frame that reaches the port, before any check */
+    EVENT_FRAME_DROPPED,  /* frame, reason; packet and qpn if known. In the network, `host` is the sender */
+    EVENT_CQE_WRITTEN,    /* bytes, length, qpn. `time` is when it reaches host memory, ahead of now */
+    EVENT_RETRY,          /* qpn, psn, reason: the requester goes back to `psn` */
+    EVENT_NAK_SENT,       /* qpn, psn, reason */
+    EVENT_QP_ERROR,       /* qpn, psn, reason: the QP entered ERR or SQE by itself */
+    EVENT_HOST_MISTAKE,   /* reason, text: the driver broke a rule of the host interface */
+    EVENT_KIND_COUNT
+};
+
+struct event {
+    enum event_kind kind;
+    enum reason reason;
+    uint32_t host;
+    uint32_t qpn; /* the local QP */
+    uint32_t psn;
+    uint32_t length;
+    bool repeat; /* the packet repeats or re-requests an earlier one */
+    picos_t time;
+    const struct frame *frame;
+    const struct pkt_desc *packet;
+    const uint8_t *bytes;
+    const char *text; /* names the object and the access */
+};
+
+struct listener {
+    void (*notify)(struct listener *listener, const struct event *event);
+    uint32_t kinds; /* bit n asks for event kind n */
+    struct listener *next;
+};
+
+/* A zeroed observer has no listeners. */
+struct observer {
+    uint32_t kinds;
+    struct listener *listeners;
+};
+
+/* The listener is borrowed until it is removed. Listeners are called in the order in which they were added. */
+void observer_add(struct observer *observer, struct listener *listener);
+void observer_remove(struct observer *observer, struct listener *listener);
+void observer_notify(const struct observer *observer, const struct event *event);
+
+/* Reports a broken rule of the host interface. The text names the object and the access. */
+void observer_host_mistake(const struct observer *observer, uint32_t host, picos_t time, enum reason reason,
+                           const char *format, ...) __attribute__((format(printf, 5, 6)));
+
+#define EVENT_BIT(kind) (1U << (kind))
+
+/* Evaluates the fields only if someone listens. */
+#define OBSERVE(observer, event_kind, ...)                                                                             \
+    do {                                                                                                               \
+        if ((observer)->kinds & EVENT_BIT(event_kind))                                                                 \
+            observer_notify(observer, &(struct event){.kind = (event_kind), __VA_ARGS__});                             \
+    } while (0)

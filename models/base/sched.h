@@ -1,0 +1,63 @@
+/* The scheduler. A block acts on the edges of its own clock and says when it next has work; the edges in between are
+ * skipped. Blocks due at the same instant run in the order in which they were added.
+ *
+ * A step function does all that is due at `now` and returns when it next has work if no input changes, or TIME_NEVER.
+ * Answering too early only costs speed. A step with nothing due must change nothing: every-cycle mode steps each
+ * block on each edge to prove that. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/heap.h"
+
+struct block {
+    struct heap_node node;
+    picos_t (*step)(struct block *block, picos_t now);
+    picos_t period;
+    picos_t wake; /* the edge asked for, or TIME_NEVER */
+    struct sched *sched;
+};
+
+/* A zeroed scheduler is ready for use. */
+struct sched {
+    picos_t now;
+    uint64_t steps;
+    struct heap due;
+    struct block **blocks;
+    uint32_t block_count;
+    bool every_cycle; /* may be changed between runs */
+    bool stopping;
+    bool halted; /* set by sched_halt() */
+};
+
+enum sched_outcome {
+    SCHED_STOPPED, /* by sched_stop() */
+    SCHED_LIMIT,   /* `now` is the limit, and work remains after it */
+    SCHED_IDLE,    /* no block has work; `now` is the time of the last step that was asked for */
+    SCHED_HALTED,  /* by sched_halt() */
+};
+
+/* The block is borrowed for the life of the scheduler, and starts asleep. */
+void sched_add(struct sched *sched, struct block *block, picos_t period, picos_t (*step)(struct block *, picos_t));
+void sched_release(struct sched *sched);
+
+/* Runs the steps due up to and including `limit`. Not to be called from within a step. */
+enum sched_outcome sched_run(struct sched *sched, picos_t limit);
+
+/* As sched_run(), but time reaches `limit` even if the blocks fall idle first, and sched_stop() is ignored. */
+enum sched_outcome sched_advance(struct sched *sched, picos_t limit);
+
+/* From within a step: sched_run() returns once the present instant is finished. */
+void sched_stop(struct sched *sched);
+
+/* Ends the simulation for good, after the present instant. */
+void sched_halt(struct sched *sched);
+
+void block_wake_sooner(struct block *block, picos_t time);
+
+/* Asks for a step on the block's first edge at or after `time`, which must lie after the present instant. */
+static inline void block_wake(struct block *block, picos_t time)
+{
+    if (time < block->wake)
+        block_wake_sooner(block, time);
+}

@@ -1,0 +1,142 @@
+/* The control path's typed operations: firmware commands, their results and asynchronous events. */
+#pragma once
+
+#include "context/work.h"
+
+#define MAX_NOTIFY_QUEUES 64
+#define QPN_PREFIX        0xff0000U /* a QP's number is this plus its responder's icid */
+
+enum command_op {
+    COMMAND_IGNORED, /* completes with no action */
+    COMMAND_START_FUNCTION,
+    COMMAND_STOP_FUNCTION,
+    COMMAND_START_RDMA,
+    COMMAND_STOP_RDMA,
+    COMMAND_REGISTER_REGION,
+    COMMAND_DEREGISTER_REGION,
+    COMMAND_CREATE_CQ,
+    COMMAND_RESIZE_CQ,
+    COMMAND_DESTROY_CQ,
+    COMMAND_CREATE_SRQ,
+    COMMAND_MODIFY_SRQ,
+    COMMAND_DESTROY_SRQ,
+    COMMAND_CREATE_QP,
+    COMMAND_MODIFY_QP,
+    COMMAND_QUERY_QP,
+    COMMAND_DESTROY_QP,
+    COMMAND_OP_COUNT
+};
+
+struct ring_attrs {
+    struct page_list pages;
+    uint32_t page_count;
+};
+
+/* A ring that the device fills and announces in a status block: the event ring or a CNQ. */
+struct notify_ring_attrs {
+    struct ring_attrs ring;
+    uint16_t status_block;
+    uint8_t status_slot;
+    uint16_t consumer_zone; /* CNQs: which consumer register is theirs */
+};
+
+struct cq_attrs {
+    struct ring_attrs ring;
+    uint64_t handle;
+    uint32_t max_entries; /* one fewer than the ring holds */
+    uint16_t moderation_us;
+    uint8_t notify_queue;
+    bool toggle;
+};
+
+struct srq_attrs {
+    struct ring_attrs ring;
+    uint64_t producers_address;
+    uint32_t limit;
+    uint32_t cq; /* XRC only */
+    uint16_t pd, xrc_domain;
+    bool xrc;
+};
+
+enum qp_half {
+    QP_RESPONDER = 1 << 0,
+    QP_REQUESTER = 1 << 1,
+    QP_BOTH_HALVES = QP_RESPONDER | QP_REQUESTER,
+};
+
+/* What is fixed when one half of a QP is created. */
+struct qp_half_setup {
+    struct ring_attrs ring;
+    uint64_t completion_handle, event_handle;
+    uint32_t cq;
+    uint16_t pd;
+    uint8_t service; /* enum ib_service */
+    bool signal_all; /* requester */
+    bool privileged; /* may use the reserved key, fast registration and invalidation */
+    bool uses_srq;   /* responder */
+    uint16_t srq, xrc_domain;
+};
+
+struct qp_command {
+    uint8_t halves; /* enum qp_half */
+    struct qp_half_setup responder, requester;
+    /* Creation starts from a QP in RESET with zero attributes, and may name any state. */
+    struct qp_attrs attrs;
+    uint64_t mask;
+};
+
+struct command {
+    enum command_op op;
+    uint32_t id; /* a CQ's icid, a QP's even icid, a region's index or an SRQ's id */
+    /* From the ring element. The firmware only hands these back to the front end. */
+    uint8_t protocol, opcode;
+    uint16_t echo;
+    uint32_t cid;
+    uint64_t data_address, result_address;
+    union {
+        struct notify_ring_attrs event_ring;
+        struct {
+            uint32_t count;
+            struct notify_ring_attrs queues[MAX_NOTIFY_QUEUES];
+        } notify;
+        struct region_attrs region;
+        struct cq_attrs cq;   /* a resize sets ring, max_entries and toggle */
+        struct srq_attrs srq; /* a modify sets limit */
+        struct qp_command qp;
+    };
+};
+
+enum command_status {
+    COMMAND_OK,
+    COMMAND_BAD_STATE, /* the object is missing, exists already or is in use */
+    COMMAND_BAD_PARAMETER,
+    COMMAND_FAILED, /* an injected fault, or a failed DMA */
+    COMMAND_BUSY,   /* to be sent again */
+};
+
+struct command_result {
+    enum command_status status;
+    uint32_t cq_consumer, cq_producer;  /* resize: where the old ring stopped. Destroy QP: only the producer */
+    uint16_t cq_notifications;          /* destroy CQ */
+    struct qp_attrs attrs;              /* query: with the present state and PSNs */
+    bool draining;                      /* query */
+    uint16_t sends_done, receives_done; /* query: the queues' finished requests */
+};
+
+enum async_event {
+    ASYNC_COMM_ESTABLISHED,
+    ASYNC_SQ_DRAINED,
+    ASYNC_SRQ_LIMIT,
+    ASYNC_LAST_WQE,
+    ASYNC_CQ_ERROR,
+    ASYNC_INVALID_REQUEST,
+    ASYNC_LOCAL_CATASTROPHIC,
+    ASYNC_ACCESS_ERROR,
+    ASYNC_QP_CATASTROPHIC,
+    ASYNC_CQ_OVERFLOW,
+    ASYNC_SRQ_EMPTY,
+    ASYNC_QP_DESTROYED,
+    ASYNC_PATH_MIGRATED,
+    ASYNC_PATH_MIGRATION_FAILED,
+    ASYNC_EVENT_COUNT
+};

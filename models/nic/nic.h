@@ -1,0 +1,33 @@
+/* The device: its blocks wired together behind the host port and the wire port. Nothing else reaches inside. */
+#pragma once
+
+#include "base/host_port.h"
+#include "base/site.h"
+#include "nic/config.h"
+#include "wire/builder.h"
+
+#define NIC_PORTS 2
+
+struct nic;
+
+/* Copies its arguments. The device is destroyed only after the scheduler's last run. */
+struct nic *nic_create(const struct site *site, const struct nic_config *config, const struct host_port *host);
+void nic_destroy(struct nic *nic);
+
+/* Plugs a cable into a port (from 0), and returns the end through which frames arrive, in any order of time. */
+struct wire_port nic_connect(struct nic *nic, unsigned port, uint64_t bits_per_second, struct wire_port outbound);
+
+/* The tap is borrowed, and must be set before the first frame. */
+void nic_set_builder_tap(struct nic *nic, struct builder_tap *tap);
+
+uint32_t nic_config_read(struct nic *nic, uint32_t offset, unsigned size);
+void nic_config_write(struct nic *nic, uint32_t offset, unsigned size, uint32_t value);
+uint64_t nic_bar_read(struct nic *nic, unsigned bar, uint64_t offset, unsigned size);
+
+/* The CPU issues the write at `time`: now or later, and not before its previous one. Doorbells cross the PCIe link;
+ * other registers change at once. Returns when the CPU may go on, which is later if the doorbell queue is full. */
+picos_t nic_bar_write(struct nic *nic, picos_t time, unsigned bar, uint64_t offset, unsigned size, uint64_t value);
+
+/* Lands the payload writes that are due. The host calls it before it touches memory that receives payload; the
+ * device does so itself before any other write or interrupt. */
+void nic_catch_up(struct nic *nic);

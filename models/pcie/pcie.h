@@ -1,0 +1,62 @@
+/* The PCIe link and the device's DMA engine. A burst's TLPs are costed by arithmetic.
+ *
+ * Reads move their bytes at once, as if every earlier write had landed, and report when the device would have them.
+ * Writes wait in order and touch host memory at the time at which they land.
+ *
+ * `ready` threads a chain of dependent accesses: going in, it is the earliest that this access can be issued; coming
+ * out, it is when the next one can. It is never before the present instant. */
+#pragma once
+
+#include "base/fifo.h"
+#include "base/host_port.h"
+#include "base/site.h"
+
+#define PCIE_SMALL_WRITE 32
+
+struct pcie_config {
+    uint32_t generation;       /* 1 to 5 */
+    uint32_t lanes;            /* 1, 2, 4, 8 or 16 */
+    uint32_t max_payload;      /* a power of two, 128 to 4096 */
+    uint32_t max_read_request; /* a power of two, 128 to 4096 */
+    uint32_t tags;             /* read requests in flight, 1 to 1024 */
+    uint32_t write_buffer;     /* bytes that may wait for the link before the engines stall; 4096 or more */
+    picos_t latency;           /* one way, between the device's core and the root complex; 1 ns or more */
+    picos_t memory_latency;    /* for the root complex to answer a read */
+};
+
+struct pcie;
+
+struct pcie *pcie_create(const struct site *site, const struct pcie_config *config, picos_t period,
+                         const struct host_port *host);
+void pcie_destroy(struct pcie *pcie);
+
+/* False if the host refused the address. With `data` NULL, only the time is spent. */
+bool pcie_read(struct pcie *pcie, uint64_t address, void *data, uint32_t length, enum dma_purpose purpose,
+               picos_t *ready);
+
+/* Copies at most PCIE_SMALL_WRITE bytes. Returns when they land. */
+picos_t pcie_write(struct pcie *pcie, uint64_t address, const void *data, uint32_t length, enum dma_purpose purpose,
+                   picos_t *ready);
+
+/* Writes `data`, which lies inside `frame`, without copying it. With `frame` NULL, only the time is spent. */
+void pcie_write_payload(struct pcie *pcie, uint64_t address, struct frame *frame, const uint8_t *data, uint32_t length,
+                        picos_t *ready);
+
+/* Costs the same as a write but moves the bytes at once: for memory that nobody looks at before a later write lands. */
+bool pcie_write_early(struct pcie *pcie, uint64_t address, const void *data, uint32_t length, enum dma_purpose purpose,
+                      picos_t *ready);
+
+/* An MSI-X message, in order behind the writes before it. */
+void pcie_interrupt(struct pcie *pcie, uint32_t vector, picos_t ready);
+
+/* The host itself, for set-up traffic that takes no simulated time. */
+const struct host_port *pcie_host(const struct pcie *pcie);
+
+/* When a write of `length` bytes that the CPU issues at `time` reaches the device. */
+picos_t pcie_mmio_arrival(struct pcie *pcie, picos_t time, uint32_t length);
+
+/* Back-pressure: the earliest time at which an engine may start more DMA. */
+picos_t pcie_room_at(const struct pcie *pcie);
+
+/* Payload writes land lazily. This brings host memory up to the present, and must come before any look at it. */
+void pcie_catch_up(struct pcie *pcie);

@@ -1,0 +1,71 @@
+/* The one table that says what each InfiniBand opcode carries. An opcode is a service plus an operation. */
+#pragma once
+
+#include <stdint.h>
+
+enum ib_service {
+    IB_RC = 0x00,
+    IB_UC = 0x20,
+    IB_UD = 0x60,
+    IB_XRC = 0xa0,
+};
+
+#define IB_SERVICE_MASK   0xe0
+#define IB_OPERATION_MASK 0x1f
+#define IB_OPCODE_CNP     0x81
+
+enum ib_operation {
+    IB_SEND_FIRST,
+    IB_SEND_MIDDLE,
+    IB_SEND_LAST,
+    IB_SEND_LAST_IMM,
+    IB_SEND_ONLY,
+    IB_SEND_ONLY_IMM,
+    IB_WRITE_FIRST,
+    IB_WRITE_MIDDLE,
+    IB_WRITE_LAST,
+    IB_WRITE_LAST_IMM,
+    IB_WRITE_ONLY,
+    IB_WRITE_ONLY_IMM,
+    IB_READ_REQUEST,
+    IB_READ_RESPONSE_FIRST,
+    IB_READ_RESPONSE_MIDDLE,
+    IB_READ_RESPONSE_LAST,
+    IB_READ_RESPONSE_ONLY,
+    IB_ACK,
+    IB_ATOMIC_ACK,
+    IB_COMPARE_SWAP,
+    IB_FETCH_ADD,
+    IB_SEND_LAST_INV = 0x16,
+    IB_SEND_ONLY_INV,
+};
+
+enum opcode_flag {
+    /* Headers */
+    OPCODE_DETH = 1 << 0,
+    OPCODE_XRCETH = 1 << 1,
+    OPCODE_RETH = 1 << 2,
+    OPCODE_ATOMIC_ETH = 1 << 3,
+    OPCODE_AETH = 1 << 4,
+    OPCODE_ATOMIC_ACK_ETH = 1 << 5,
+    OPCODE_IMM = 1 << 6,
+    OPCODE_IETH = 1 << 7,
+    OPCODE_PAYLOAD = 1 << 8,
+    /* Place in its message. A packet that is a whole message, an ACK included, has both. */
+    OPCODE_FIRST = 1 << 9,
+    OPCODE_LAST = 1 << 10,
+    /* Meaning. READ and ATOMIC are set on the request and on its responses. */
+    OPCODE_SEND = 1 << 11,
+    OPCODE_WRITE = 1 << 12,
+    OPCODE_READ = 1 << 13,
+    OPCODE_ATOMIC = 1 << 14,
+    OPCODE_RESPONSE = 1 << 15,
+};
+
+struct opcode_info {
+    const char *name; /* such as "RC RDMA WRITE MIDDLE"; NULL if the opcode is reserved */
+    uint16_t flags;
+    uint8_t header_length; /* the BTH and the extended headers */
+};
+
+extern const struct opcode_info opcode_table[256];

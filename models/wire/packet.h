@@ -1,0 +1,62 @@
+/* A packet's header fields as typed values: what the builder is given and what the parser returns. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define PSN_MASK         0xffffffU
+#define QPN_MASK         0xffffffU
+#define ROCE_V2_UDP_PORT 4791
+
+enum pkt_encap {
+    ENCAP_ROCE_V2_IPV4, /* Ethernet, IPv4, UDP */
+    ENCAP_ROCE_V2_IPV6, /* Ethernet, IPv6, UDP */
+    ENCAP_ROCE_V1,      /* Ethernet, GRH */
+    ENCAP_IB_LOCAL,     /* LRH */
+    ENCAP_IB_GLOBAL,    /* LRH, GRH */
+    ENCAP_COUNT
+};
+
+/* Everything below the BTH. */
+struct pkt_route {
+    uint8_t src_gid[16], dst_gid[16]; /* network order; IPv4 is ::ffff:a.b.c.d */
+    uint8_t src_mac[6], dst_mac[6];
+    uint32_t flow_label;
+    uint16_t udp_src_port;
+    uint16_t vlan_tci; /* priority, drop eligibility and id */
+    uint16_t src_lid, dst_lid;
+    uint8_t encap;         /* enum pkt_encap */
+    uint8_t traffic_class; /* DSCP and ECN */
+    uint8_t hop_limit;
+    uint8_t service_level, virtual_lane;
+    bool has_vlan;
+    bool may_fragment; /* IPv4's DF is clear */
+};
+
+/* Fields of headers that the opcode does not carry are ignored by the builder and zero from the parser. */
+struct pkt_desc {
+    struct pkt_route route;
+    uint16_t ip_id;
+    uint16_t payload_length; /* without the pad */
+    /* BTH */
+    uint8_t opcode;
+    bool solicited, migrated, ack_request, fecn, becn;
+    uint16_t pkey;
+    uint32_t dest_qp;
+    uint32_t psn;
+    /* AETH */
+    uint8_t syndrome;
+    uint32_t msn;
+    /* RETH and AtomicETH */
+    uint64_t address;
+    uint32_t rkey;
+    uint32_t dma_length;
+    uint64_t swap_or_add; /* also the AtomicAckETH's original value */
+    uint64_t compare;
+    /* ImmDt or IETH */
+    uint32_t immediate;
+    /* DETH and XRCETH */
+    uint32_t qkey;
+    uint32_t src_qp;
+    uint32_t xrc_srq;
+};
