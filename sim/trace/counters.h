@@ -1,0 +1,26 @@
+/* What each host sent and received, and why things went wrong. Bytes are frame lengths, without MAC padding and FCS. */
+#pragma once
+
+#include "base/observer.h"
+
+struct host_counters {
+    uint64_t tx_packets, tx_bytes;
+    uint64_t rx_packets, rx_bytes; /* all that reached the port, before any check */
+    uint64_t retransmitted_packets;
+    uint64_t drops[REASON_COUNT]; /* a frame lost in the network counts for its sender */
+    uint64_t retries[REASON_COUNT];
+    uint64_t naks_sent[REASON_COUNT];
+    uint64_t qp_errors[REASON_COUNT];
+};
+
+struct counters;
+
+/* Starts listening; the observer is borrowed until counters_destroy(). */
+struct counters *counters_create(struct observer *observer, uint32_t host_count);
+void counters_destroy(struct counters *counters); /* accepts NULL */
+
+/* Stays up to date for the life of `counters`. */
+const struct host_counters *counters_of_host(const struct counters *counters, uint32_t host);
+
+/* The sum of one of the arrays above. */
+uint64_t counters_total(const uint64_t by_reason[REASON_COUNT]);
