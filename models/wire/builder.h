@@ -24,10 +24,14 @@ struct pkt_cycles pkt_build_cycles(const struct pkt_desc *desc);
 /* Takes the place of pkt_build(), so that RTL can make the bytes. Timing stays that of pkt_build_cycles(). */
 struct builder_tap {
     /* The descriptor is accepted in `cycle`. The frame holds the payload, is not hollow, and stays alive until it is
-     * finished. */
+     * finished. Called no later than `cycle`, so that one waveform can show several NICs in order of time. */
     void (*start)(struct builder_tap *tap, cycle_t cycle, const struct pkt_desc *desc, struct frame *frame);
 
     /* Completes the oldest unfinished frame as pkt_build() would. Called no earlier than its `done` cycle, and after
      * start() for every cycle before that. False halts the simulation; the tap keeps the explanation. */
     bool (*finish)(struct builder_tap *tap, struct frame *frame);
 };
+
+/* The datapath's width, and the cycles from the acceptance of a descriptor to the first beat of its frame. */
+#define PKT_BEAT_BYTES    64
+#define PKT_BUILD_LATENCY 4

@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #define PSN_MASK         0xffffffU
+#define WIDE_PSN_MASK    0x7fffffffU /* under manufacturers' opcodes, 0xc0 and up */
 #define QPN_MASK         0xffffffU
 #define ROCE_V2_UDP_PORT 4791
 
@@ -59,4 +60,10 @@ struct pkt_desc {
     uint32_t qkey;
     uint32_t src_qp;
     uint32_t xrc_srq;
+    /* A raw frame was built by the host: the payload, at least one byte, is all of it from the link header on. Of the
+     * other fields only route.encap and route.has_vlan count, to say where its headers lie. An addition is left out
+     * if the frame ends before the header that it needs. */
+    bool raw;
+    bool add_ip_checksum; /* fill in that of a 20-byte IPv4 header */
+    bool add_icrc;        /* append the ICRC, and on InfiniBand the VCRC */
 };

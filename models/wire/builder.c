@@ -1,0 +1,31 @@
+#include "wire/builder.h"
+
+#include "base/bytes.h"
+#include "base/util.h"
+#include "wire/framing.h"
+
+void pkt_build(const struct pkt_desc *desc, struct frame *frame)
+{
+    struct pkt_layout layout = pkt_layout_of(desc);
+
+    frame->bytes = frame_payload_room(frame) - layout.payload_offset;
+    frame->length = layout.length;
+    frame->link = encap_is_infiniband(desc->route.encap) ? LINK_INFINIBAND : LINK_ETHERNET;
+    pkt_write_headers(desc, &layout, frame->bytes);
+    if (frame->hollow)
+        store_le64(frame->bytes + layout.icrc_offset, 0); /* both CRCs; the rest falls in the tailroom */
+    else
+        pkt_write_trailer(desc, &layout, frame->bytes);
+}
+
+uint32_t pkt_frame_length(const struct pkt_desc *desc)
+{
+    return pkt_layout_of(desc).length;
+}
+
+struct pkt_cycles pkt_build_cycles(const struct pkt_desc *desc)
+{
+    uint32_t beats = DIV_ROUND_UP(pkt_frame_length(desc), PKT_BEAT_BYTES);
+
+    return (struct pkt_cycles){.busy = beats, .done = beats + PKT_BUILD_LATENCY};
+}

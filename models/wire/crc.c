@@ -1,0 +1,104 @@
+#include "wire/crc.h"
+
+#include <isa-l/crc.h>
+
+#include "base/bytes.h"
+#include "wire/layout.h"
+
+/* Enough for every header that has a variant field, and a whole number of ISA-L's 16-byte blocks. */
+#define MASKED_LENGTH 128
+
+/* Sets to ones the fields that a router may change. */
+static void mask_network_header(uint8_t *header, unsigned encap)
+{
+    if (encap == ENCAP_ROCE_V2_IPV4) {
+        header[1] = 0xff; /* DSCP and ECN */
+        header[8] = 0xff; /* time to live */
+        store_le16(header + IPV4_CHECKSUM_OFFSET, 0xffff);
+    } else {
+        store_be32(header, load_be32(header) | 0x0fffffff); /* traffic class and flow label */
+        header[7] = 0xff;                                   /* hop limit */
+    }
+    if (encap == ENCAP_ROCE_V2_IPV4 || encap == ENCAP_ROCE_V2_IPV6)
+        store_le16(header + encap_network_length(encap) - 2, 0xffff); /* UDP checksum */
+}
+
+uint32_t pkt_icrc(const uint8_t *frame, unsigned encap, uint32_t network_offset, uint32_t icrc_offset)
+{
+    /* On Ethernet, the last eight bytes of the link header stand in for an LRH. */
+    const uint8_t *covered = frame + network_offset - LRH_LENGTH;
+    uint32_t length = icrc_offset - network_offset + LRH_LENGTH;
+    uint32_t head = length < MASKED_LENGTH ? length : MASKED_LENGTH;
+    uint8_t masked[MASKED_LENGTH];
+
+    /* In blocks, since compilers turn a memcpy of a small unknown length into a slow string instruction. */
+    for (uint32_t at = 0; at + 16 < head; at += 16)
+        memcpy(masked + at, covered + at, 16);
+    memcpy(masked + head - 16, covered + head - 16, 16);
+
+    if (encap == ENCAP_IB_LOCAL) {
+        masked[0] |= 0xf0; /* virtual lane */
+    } else {
+        store_le64(masked, UINT64_MAX);
+        mask_network_header(masked + LRH_LENGTH, encap);
+    }
+    masked[LRH_LENGTH + encap_network_length(encap) + 4] = 0xff; /* FECN, BECN and reserved bits */
+
+    uint32_t crc = crc32_gzip_refl(0, masked, head);
+
+    return length > head ? crc32_gzip_refl(crc, covered + head, length - head) : crc;
+}
+
+/* No library has the VCRC's polynomial, 0x100b. Row n gives the effect of a byte that has n more after it. A CRC is
+ * linear, so the compiler derives each row from the effects of its eight single bits. */
+#define SHIFT(crc) (((crc) >> 1) ^ ((crc)&1) * 0xd008)
+#define BITS(r, seed)                                                                                                  \
+    r##7 = SHIFT(seed), r##6 = SHIFT(r##7), r##5 = SHIFT(r##6), r##4 = SHIFT(r##5), r##3 = SHIFT(r##4),                \
+    r##2 = SHIFT(r##3), r##1 = SHIFT(r##2), r##0 = SHIFT(r##1)
+#define SPAN4(r, base)  (base), (base) ^ r##0, (base) ^ r##1, (base) ^ r##1 ^ r##0
+#define SPAN16(r, base) SPAN4(r, base), SPAN4(r, (base) ^ r##2), SPAN4(r, (base) ^ r##3), SPAN4(r, (base) ^ r##3 ^ r##2)
+#define SPAN64(r, base)                                                                                                \
+    SPAN16(r, base), SPAN16(r, (base) ^ r##4), SPAN16(r, (base) ^ r##5), SPAN16(r, (base) ^ r##5 ^ r##4)
+#define ROW(r) SPAN64(r, 0), SPAN64(r, r##6), SPAN64(r, r##7), SPAN64(r, r##7 ^ r##6)
+
+enum {
+    BITS(A, 1),
+    BITS(B, A0),
+    BITS(C, B0),
+    BITS(D, C0),
+    BITS(E, D0),
+    BITS(F, E0),
+    BITS(G, F0),
+    BITS(H, G0)
+};
+
+static const uint16_t vcrc_rows[8][256] = {{ROW(A)}, {ROW(B)}, {ROW(C)}, {ROW(D)},
+                                           {ROW(E)}, {ROW(F)}, {ROW(G)}, {ROW(H)}};
+
+uint16_t pkt_vcrc(const uint8_t *frame, uint32_t length)
+{
+    uint16_t crc = 0xffff;
+
+    for (; length >= 8; frame += 8, length -= 8) {
+        uint64_t word = load_le64(frame) ^ crc;
+
+        crc = 0;
+#pragma GCC unroll 8
+        for (unsigned byte = 0; byte < 8; byte++)
+            crc ^= vcrc_rows[7 - byte][(word >> 8 * byte) & 0xff];
+    }
+    for (; length; frame++, length--)
+        crc = (crc >> 8) ^ vcrc_rows[0][(crc ^ *frame) & 0xff];
+    return (uint16_t)~crc;
+}
+
+uint16_t pkt_ipv4_checksum(const uint8_t *header)
+{
+    uint64_t sum = 0;
+
+    for (unsigned at = 0; at < IPV4_LENGTH; at += 4)
+        sum += load_be32(header + at);
+    sum = (sum & 0xffff) + (sum >> 16);
+    sum = (sum & 0xffff) + (sum >> 16);
+    return (uint16_t) ~(sum + (sum >> 16));
+}

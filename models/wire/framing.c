@@ -1,0 +1,151 @@
+#include "wire/framing.h"
+
+#include "base/bytes.h"
+#include "wire/crc.h"
+
+static void write_ethernet(const struct pkt_route *route, uint8_t *at)
+{
+    static const uint16_t ethertypes[ENCAP_COUNT] = {
+        [ENCAP_ROCE_V2_IPV4] = ETHERTYPE_OF_IPV4,
+        [ENCAP_ROCE_V2_IPV6] = ETHERTYPE_OF_IPV6,
+        [ENCAP_ROCE_V1] = ETHERTYPE_OF_ROCE_V1,
+    };
+
+    memcpy(at, route->dst_mac, 6);
+    memcpy(at + 6, route->src_mac, 6);
+    if (route->has_vlan) {
+        store_be16(at + 12, ETHERTYPE_OF_VLAN);
+        store_be16(at + 14, route->vlan_tci);
+        at += VLAN_LENGTH;
+    }
+    store_be16(at + 12, ethertypes[route->encap]);
+}
+
+static void write_lrh(const struct pkt_route *route, uint32_t length, uint8_t *at)
+{
+    at[0] = (uint8_t)(route->virtual_lane << 4);
+    at[1] = (uint8_t)(route->service_level << 4 | (route->encap == ENCAP_IB_GLOBAL ? LRH_NEXT_GRH : LRH_NEXT_BTH));
+    store_be16(at + 2, route->dst_lid);
+    store_be16(at + 4, length / 4 & LRH_LENGTH_MASK);
+    store_be16(at + 6, route->src_lid);
+}
+
+static void write_ipv4(const struct pkt_desc *desc, uint32_t length, uint8_t *at)
+{
+    const struct pkt_route *route = &desc->route;
+
+    store_be32(at, (uint32_t)IPV4_VERSION_AND_LENGTH << 24 | (uint32_t)route->traffic_class << 16 | length);
+    store_be32(at + 4, (uint32_t)desc->ip_id << 16 | (route->may_fragment ? 0U : IPV4_DONT_FRAGMENT));
+    store_be32(at + 8, (uint32_t)route->hop_limit << 24 | NEXT_HEADER_UDP << 16);
+    memcpy(at + 12, route->src_gid + IPV4_IN_GID, 4);
+    memcpy(at + 16, route->dst_gid + IPV4_IN_GID, 4);
+    store_be16(at + IPV4_CHECKSUM_OFFSET, pkt_ipv4_checksum(at));
+}
+
+static void write_grh(const struct pkt_route *route, uint32_t length, uint8_t *at)
+{
+    store_be32(at, 6U << 28 | (uint32_t)route->traffic_class << 20 | (route->flow_label & FLOW_LABEL_MASK));
+    store_be16(at + 4, (uint16_t)(length - GRH_LENGTH));
+    at[6] = route->encap == ENCAP_ROCE_V2_IPV6 ? NEXT_HEADER_UDP : NEXT_HEADER_BTH;
+    at[7] = route->hop_limit;
+    memcpy(at + 8, route->src_gid, 16);
+    memcpy(at + 24, route->dst_gid, 16);
+}
+
+static void write_udp(const struct pkt_route *route, uint32_t length, uint8_t *at)
+{
+    store_be32(at, (uint32_t)route->udp_src_port << 16 | ROCE_V2_UDP_PORT);
+    store_be32(at + 4, length << 16); /* RoCEv2 leaves the checksum zero */
+}
+
+static void write_bth(const struct pkt_desc *desc, uint32_t pad, uint8_t *at)
+{
+    store_be32(at, (uint32_t)desc->opcode << 24 | (uint32_t)desc->solicited << 23 | (uint32_t)desc->migrated << 22 |
+                       pad << 20 | desc->pkey);
+    store_be32(at + 4, (uint32_t)desc->fecn << 31 | (uint32_t)desc->becn << 30 | (desc->dest_qp & QPN_MASK));
+    store_be32(at + 8, (uint32_t)desc->ack_request << 31 | (desc->psn & opcode_psn_mask(desc->opcode)));
+}
+
+static uint8_t *put32(uint8_t *at, uint32_t value)
+{
+    store_be32(at, value);
+    return at + 4;
+}
+
+static uint8_t *put64(uint8_t *at, uint64_t value)
+{
+    store_be64(at, value);
+    return at + 8;
+}
+
+static void write_extended_headers(const struct pkt_desc *desc, uint8_t *at)
+{
+    unsigned flags = opcode_table[desc->opcode].flags;
+
+    if (flags & OPCODE_DETH)
+        at = put32(put32(at, desc->qkey), desc->src_qp & QPN_MASK);
+    if (flags & OPCODE_XRCETH)
+        at = put32(at, desc->xrc_srq & QPN_MASK);
+    if (flags & (OPCODE_RETH | OPCODE_ATOMIC_ETH))
+        at = put32(put64(at, desc->address), desc->rkey);
+    if (flags & OPCODE_RETH)
+        at = put32(at, desc->dma_length);
+    if (flags & OPCODE_ATOMIC_ETH)
+        at = put64(put64(at, desc->swap_or_add), desc->compare);
+    if (flags & OPCODE_AETH)
+        at = put32(at, (uint32_t)desc->syndrome << 24 | (desc->msn & PSN_MASK));
+    if (flags & OPCODE_ATOMIC_ACK_ETH)
+        at = put64(at, desc->swap_or_add);
+    if (flags & (OPCODE_IMM | OPCODE_IETH))
+        at = put32(at, desc->immediate);
+    if (desc->opcode == IB_OPCODE_CNP)
+        memset(at, 0, 16);
+}
+
+static void complete_raw_headers(const struct pkt_desc *desc, const struct pkt_layout *layout, uint8_t *frame)
+{
+    uint8_t *header = frame + layout->network_offset;
+
+    if (!desc->add_ip_checksum || desc->route.encap != ENCAP_ROCE_V2_IPV4 ||
+        desc->payload_length < layout->network_offset + IPV4_LENGTH)
+        return;
+    store_be16(header + IPV4_CHECKSUM_OFFSET, 0);
+    store_be16(header + IPV4_CHECKSUM_OFFSET, pkt_ipv4_checksum(header));
+}
+
+void pkt_write_headers(const struct pkt_desc *desc, const struct pkt_layout *layout, uint8_t *frame)
+{
+    const struct pkt_route *route = &desc->route;
+    uint32_t end = layout->icrc_offset + ICRC_LENGTH;
+    uint32_t udp_offset = layout->bth_offset - UDP_LENGTH;
+
+    if (desc->raw) {
+        complete_raw_headers(desc, layout, frame);
+        return;
+    }
+    if (encap_is_infiniband(route->encap))
+        write_lrh(route, end, frame);
+    else
+        write_ethernet(route, frame);
+    if (route->encap == ENCAP_ROCE_V2_IPV4)
+        write_ipv4(desc, end - layout->network_offset, frame + layout->network_offset);
+    else if (route->encap != ENCAP_IB_LOCAL)
+        write_grh(route, end - layout->network_offset, frame + layout->network_offset);
+    if (route->encap == ENCAP_ROCE_V2_IPV4 || route->encap == ENCAP_ROCE_V2_IPV6)
+        write_udp(route, end - udp_offset, frame + udp_offset);
+    write_bth(desc, layout->pad, frame + layout->bth_offset);
+    write_extended_headers(desc, frame + layout->bth_offset + BTH_LENGTH);
+}
+
+void pkt_write_trailer(const struct pkt_desc *desc, const struct pkt_layout *layout, uint8_t *frame)
+{
+    uint32_t vcrc_offset = layout->icrc_offset + ICRC_LENGTH;
+
+    if (!layout->has_icrc)
+        return;
+    store_le32(frame + layout->icrc_offset - layout->pad, 0); /* what spills over, the ICRC replaces */
+    store_le32(frame + layout->icrc_offset,
+               pkt_icrc(frame, desc->route.encap, layout->network_offset, layout->icrc_offset));
+    if (layout->has_vcrc)
+        store_le16(frame + vcrc_offset, pkt_vcrc(frame, vcrc_offset));
+}
