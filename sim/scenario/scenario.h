@@ -3,8 +3,8 @@
  * Ownership: a scenario owns all that it points to, and does not change after loading. */
 #pragma once
 
-#include "fabric/link.h"
-#include "host/config.h"
+#include "fabric/fabric.h"
+#include "host/host.h"
 #include "nic/config.h"
 #include "scenario/position.h"
 
