@@ -1,0 +1,32 @@
+# Formatting, linters and the layering check. clang-tidy runs again only on what has changed.
+
+CODE_FOLDERS := models sim tests rtl
+C_FILES      := $(call files_under,$(CODE_FOLDERS),%.c %.cpp %.h %.hpp)
+SHELL_FILES  := .ci/run .mk/packages .mk/run-tests .mk/check-layers $(call files_under,$(CODE_FOLDERS),%.sh)
+TIDY_STAMPS  := $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.c %.cpp,$(C_FILES)))
+
+.PHONY: lint-all lint-format lint-tidy lint-shell lint-layers format
+
+lint-all: lint-format lint-layers lint-shell lint-rtl lint-tidy
+
+lint-format:
+	@clang-format --dry-run --Werror $(C_FILES)
+
+format:
+	@clang-format -i $(C_FILES)
+
+lint-shell:
+	@shellcheck $(SHELL_FILES)
+
+lint-layers:
+	@.mk/check-layers .
+
+lint-tidy: $(TIDY_STAMPS)
+
+$(BUILD)/tidy/%.c.ok: TIDY_FLAGS = $(C_LANGUAGE)
+$(BUILD)/tidy/%.cpp.ok: TIDY_FLAGS = $(CXX_LANGUAGE) $(RTL_TIDY_FLAGS)
+$(filter $(BUILD)/tidy/sim/%.cpp.ok,$(TIDY_STAMPS)): | $(RTL_TIDY_NEEDS)
+
+$(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h %.hpp,$(C_FILES))
+	$(call say,TIDY) clang-tidy --quiet $< -- $(TIDY_FLAGS) $(INCLUDES) -Itests $(TEST_FOLDERS) -fno-caret-diagnostics
+	@touch $@

@@ -1,0 +1,67 @@
+# `make help` lists the targets; docs/building.md explains them. Sources are found by wildcard.
+
+BUILD ?= build
+
+.DEFAULT_GOAL := all
+.DELETE_ON_ERROR:
+.SUFFIXES:
+MAKEFLAGS += --no-builtin-rules --no-print-directory
+
+# A -j on the command line wins over this one.
+ifeq ($(MAKELEVEL),0)
+MAKEFLAGS += -j$(shell nproc 2>/dev/null || echo 1)
+endif
+
+# These goals remove files or install packages, so beside others they take turns. Their sub-makes stay parallel.
+ifneq ($(and $(word 2,$(MAKECMDGOALS)),$(filter clean run test lint bench,$(MAKECMDGOALS))),)
+.NOTPARALLEL:
+endif
+
+include .mk/product.mk
+# Until Verilator is installed its rules cannot be read; the package check says so before anything needs them.
+ifneq ($(shell command -v verilator),)
+-include .mk/rtl.mk
+endif
+include .mk/tests.mk
+include .mk/lint.mk
+-include .mk/bench.mk
+
+.PHONY: all run test lint bench clean help
+
+all: $(PROGRAM) $(PROFILES) $(RTL_PLUGIN)
+
+# Each of the next four installs packages and then starts make afresh, so that nothing is evaluated without them.
+run:
+	@.mk/packages install build
+	@$(MAKE) all
+	$(PROGRAM) run configs/examples/lossy_write.yaml --rtl --pcap $(BUILD)/lossy_write.pcap --waves $(BUILD)/lossy_write.fst
+	@echo
+	@echo "Packets:  $(BUILD)/lossy_write.pcap (open it with Wireshark)"
+	@echo "Waveform: $(BUILD)/lossy_write.fst (open it with GTKWave)"
+
+test:
+	@.mk/packages install build test
+	@$(MAKE) test-all
+
+lint:
+	@.mk/packages install build test bench lint
+	@$(MAKE) lint-all
+
+bench:
+	@.mk/packages install build bench
+	@$(MAKE) bench-all
+
+clean:
+	$(RM) -r $(BUILD)
+
+help:
+	@echo "make          build $(PROGRAM), its profiles and the RTL plug-in; never installs anything"
+	@echo "make run      run a lossy example against the RTL, leaving a capture and a waveform"
+	@echo "make test     run every test"
+	@echo "make lint     run the formatter's check, the linters and the layering check"
+	@echo "make bench    measure speed beside ns-3 and the copy-and-CRC floor"
+	@echo "              (these four first install any missing Debian packages)"
+	@echo "make test-unit, test-sanitize, test-scenario, test-rtl, test-interop [ONLY=FILE%] [FILTER=SUITE.*]"
+	@echo "make format   reformat the C and C++ sources"
+	@echo "make clean    remove $(BUILD)"
+	@echo "Variables: BUILD=FOLDER, SANITIZE=1, V=1, WERROR=, CC, CFLAGS, CXX, CXXFLAGS, LDFLAGS"
