@@ -9,19 +9,8 @@
 #include "base/sched.h"
 #include "fabric/address.h"
 #include "fabric/faults.h"
-
-/* One cable. Through a switch, a frame crosses two. */
-struct link_config {
-    uint64_t bits_per_second;
-    picos_t delay;
-};
-
-struct switch_config {
-    picos_t latency;       /* from a frame's last bit in to its first bit out, if the output is free */
-    uint64_t buffer_bytes; /* shared by all outputs; a frame holds its length until its last bit has left */
-};
-
-#define SWITCH_CONFIG_DEFAULT ((struct switch_config){.latency = 300 * PICOS_PER_NS, .buffer_bytes = 32 << 20})
+#include "fabric/link.h"
+#include "fabric/switch.h"
 
 struct fabric_config {
     uint32_t host_count; /* 1 to FABRIC_MAX_HOSTS */

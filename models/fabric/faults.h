@@ -1,5 +1,6 @@
-/* Faults on the wire. They act on the sender's link, in the order in which they were added. Every fault sees every
- * frame, even one that an earlier fault took, so adding a fault never changes which frames another one picks. */
+/* Faults on the sender's link. At most one acts on a frame: the earliest added that fires. So a drop and a corruption
+ * aimed at one PSN take its first and its second copy. Each fault has a random stream of its own, and a loss draws
+ * once for every frame that it matches, even one that another fault took. */
 #pragma once
 
 #include "base/observer.h"
@@ -59,5 +60,6 @@ uint32_t fault_set_add(struct fault_set *set, const struct wire_fault *fault);
 struct fault_tally fault_set_tally(const struct fault_set *set, uint32_t number);
 void fault_set_release(struct fault_set *set);
 
-/* Takes a frame that `host` finishes sending at `time`, and passes on to `onward` whatever survives. */
+/* Takes a frame that `host` finishes sending at `time`, and passes on to `onward` whatever survives: the frame itself,
+ * or a changed copy if someone else still holds it. */
 void fault_set_apply(struct fault_set *set, uint32_t host, struct frame *frame, picos_t time, struct wire_port onward);

@@ -1,0 +1,170 @@
+#include "fabric/switch.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+#include "base/fifo.h"
+#include "base/util.h"
+#include "fabric/address.h"
+
+#define CLOCK_PERIOD PICOS_PER_NS
+#define MAC_LENGTH   6
+
+/* A frame that has been sent on, and holds buffer until `time`. */
+struct departure {
+    picos_t time;
+    uint32_t length;
+};
+
+struct switch_port {
+    struct net_switch *sw;
+    /* Input: the frames still on the cable */
+    struct frame *oldest, *newest;
+    struct heap_node next_arrival;
+    /* Output */
+    struct wire_port far_end;
+    picos_t free_at;
+    struct fifo departures;
+    struct heap_node next_departure;
+};
+
+struct net_switch {
+    struct block block;
+    struct switch_config config;
+    picos_t link_delay;
+    byte_time_t byte_time;
+    struct observer *observer;
+    struct heap arrivals, departures; /* of ports, ranked by their numbers */
+    uint64_t buffered_bytes;
+    uint32_t port_count;
+    struct switch_port ports[];
+};
+
+static void receive(void *receiver, struct frame *frame, picos_t time)
+{
+    struct switch_port *port = receiver;
+
+    frame->arrival = time;
+    frame->next = NULL;
+    if (port->oldest) {
+        assert(time >= port->newest->arrival);
+        port->newest->next = frame;
+    } else {
+        port->oldest = frame;
+        heap_set(&port->sw->arrivals, &port->next_arrival, time);
+        block_wake(&port->sw->block, time);
+    }
+    port->newest = frame;
+}
+
+static struct frame *take_arrival(struct net_switch *sw, struct switch_port *port)
+{
+    struct frame *frame = port->oldest;
+
+    port->oldest = frame->next;
+    if (port->oldest)
+        heap_set(&sw->arrivals, &port->next_arrival, port->oldest->arrival);
+    else
+        heap_remove(&sw->arrivals, &port->next_arrival);
+    return frame;
+}
+
+static void free_buffer_until(struct net_switch *sw, picos_t time)
+{
+    for (struct heap_node *top; (top = heap_top(&sw->departures)) && top->time <= time;) {
+        struct fifo *departures = &sw->ports[top->rank].departures;
+        const struct departure *departure = fifo_at(departures, 0);
+
+        sw->buffered_bytes -= departure->length;
+        fifo_pop(departures);
+        if ((departure = fifo_front(departures)))
+            heap_set(&sw->departures, top, departure->time);
+        else
+            heap_remove(&sw->departures, top);
+    }
+}
+
+/* NULL if the frame has nowhere to go. */
+static struct switch_port *route(struct net_switch *sw, const struct frame *frame)
+{
+    uint32_t host;
+
+    if (frame->length < MAC_LENGTH || !fabric_host_of_mac(frame->bytes, &host) || host >= sw->port_count)
+        return NULL;
+    return sw->ports[host].far_end.deliver ? &sw->ports[host] : NULL;
+}
+
+static void transmit(struct net_switch *sw, struct switch_port *port, struct frame *frame, picos_t ready)
+{
+    port->free_at = time_max(port->free_at, ready) + time_for_bytes(sw->byte_time, frame_wire_bytes(frame));
+    sw->buffered_bytes += frame->length;
+    if (!port->departures.count)
+        heap_set(&sw->departures, &port->next_departure, port->free_at);
+    *(struct departure *)fifo_push(&port->departures) = (struct departure){port->free_at, frame->length};
+    port->far_end.deliver(port->far_end.receiver, frame, port->free_at + sw->link_delay);
+}
+
+static void forward(struct net_switch *sw, uint32_t sender, struct frame *frame, picos_t now)
+{
+    struct switch_port *output = route(sw, frame);
+
+    free_buffer_until(sw, frame->arrival);
+    if (!output)
+        link_drop(sw->observer, sender, frame, NULL, frame->arrival, REASON_NO_ROUTE);
+    else if (sw->buffered_bytes + frame->length > sw->config.buffer_bytes)
+        link_drop(sw->observer, sender, frame, NULL, frame->arrival, REASON_SWITCH_FULL);
+    else /* `now` is the later only if the latency is shorter than a cycle. */
+        transmit(sw, output, frame, time_max(frame->arrival + sw->config.latency, now));
+}
+
+static picos_t step(struct block *block, picos_t now)
+{
+    struct net_switch *sw = CONTAINER_OF(block, struct net_switch, block);
+    const struct heap_node *top;
+
+    while ((top = heap_top(&sw->arrivals)) && top->time <= now)
+        forward(sw, top->rank, take_arrival(sw, &sw->ports[top->rank]), now);
+    return top ? top->time : TIME_NEVER;
+}
+
+struct net_switch *switch_create(const struct switch_config *config, const struct link_config *link,
+                                 uint32_t port_count, struct sched *sched, struct observer *observer)
+{
+    struct net_switch *sw = must_calloc(1, sizeof *sw + port_count * sizeof sw->ports[0]);
+
+    sw->config = *config;
+    sw->link_delay = link->delay;
+    sw->byte_time = byte_time_at(link->bits_per_second);
+    sw->observer = observer;
+    sw->port_count = port_count;
+    for (uint32_t i = 0; i < port_count; i++) {
+        sw->ports[i] = (struct switch_port){
+            .sw = sw, .next_arrival.rank = i, .departures = FIFO_OF(struct departure), .next_departure.rank = i};
+    }
+    sched_add(sched, &sw->block, CLOCK_PERIOD, step);
+    return sw;
+}
+
+void switch_destroy(struct net_switch *sw)
+{
+    if (!sw)
+        return;
+    for (uint32_t i = 0; i < sw->port_count; i++) {
+        while (sw->ports[i].oldest)
+            frame_release(take_arrival(sw, &sw->ports[i]));
+        fifo_release(&sw->ports[i].departures);
+    }
+    heap_release(&sw->arrivals);
+    heap_release(&sw->departures);
+    free(sw);
+}
+
+struct wire_port switch_input(struct net_switch *sw, uint32_t port)
+{
+    return (struct wire_port){receive, &sw->ports[port]};
+}
+
+void switch_attach(struct net_switch *sw, uint32_t port, struct wire_port far_end)
+{
+    sw->ports[port].far_end = far_end;
+}

@@ -1,0 +1,26 @@
+/* A store-and-forward Ethernet switch with host n on port n. It forwards by destination MAC, and queues at its outputs
+ * in one shared buffer. Frames are taken in order of arrival, then of port; one that does not fit is dropped.
+ * A frame costs one step, on arrival: when it will leave follows by arithmetic. */
+#pragma once
+
+#include "base/sched.h"
+#include "fabric/link.h"
+
+struct switch_config {
+    picos_t latency;       /* from a frame's last bit in to its first bit out, if the output is free */
+    uint64_t buffer_bytes; /* shared by all outputs; a frame holds its length until its last bit has left */
+};
+
+#define SWITCH_CONFIG_DEFAULT ((struct switch_config){.latency = 300 * PICOS_PER_NS, .buffer_bytes = 32 << 20})
+
+struct net_switch;
+
+struct net_switch *switch_create(const struct switch_config *config, const struct link_config *link,
+                                 uint32_t port_count, struct sched *sched, struct observer *observer);
+void switch_destroy(struct net_switch *sw); /* accepts NULL */
+
+/* Where frames reach a port, in order of time. */
+struct wire_port switch_input(struct net_switch *sw, uint32_t port);
+
+/* `far_end` gets the port's frames after the link's delay. */
+void switch_attach(struct net_switch *sw, uint32_t port, struct wire_port far_end);

@@ -1,0 +1,166 @@
+#include "trace/capture.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pcap/pcap.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/util.h"
+#include "io/output_file.h"
+#include "trace/sent_frame.h"
+
+#define SNAP_LENGTH 65535
+
+/* Frames are reported up to a cycle before their first bit, so each waits as a copy until time has passed it. */
+struct waiting_frame {
+    struct heap_node node; /* ranked by host */
+    struct frame *copy;
+    struct waiting_frame *next_spare;
+};
+
+struct capture {
+    struct listener listener;
+    struct observer *observer;
+    const struct sched *sched;
+    picos_t origin;
+    struct output_file file;
+    pcap_dumper_t *dumper;
+    int error;
+    struct heap waiting;
+    struct waiting_frame *spares;
+    struct frame_pool copies;
+};
+
+static void write_record(struct capture *capture, const struct frame *frame, picos_t time)
+{
+    picos_t since_origin = time_max(time - capture->origin, 0);
+    struct pcap_pkthdr header = {
+        .ts = {.tv_sec = since_origin / PICOS_PER_S, .tv_usec = since_origin % PICOS_PER_S / PICOS_PER_NS},
+        .caplen = frame->length,
+        .len = frame->length,
+    };
+
+    if (capture->error)
+        return;
+    pcap_dump((u_char *)capture->dumper, &header, frame->bytes);
+    if (ferror(pcap_dump_file(capture->dumper)))
+        capture->error = errno;
+}
+
+static void write_frames_before(struct capture *capture, picos_t time)
+{
+    for (struct heap_node *top; (top = heap_top(&capture->waiting)) && top->time < time;) {
+        struct waiting_frame *waiting = CONTAINER_OF(top, struct waiting_frame, node);
+
+        write_record(capture, waiting->copy, top->time);
+        heap_remove(&capture->waiting, top);
+        frame_release(waiting->copy);
+        waiting->next_spare = capture->spares;
+        capture->spares = waiting;
+    }
+}
+
+static void notify(struct listener *listener, const struct event *event)
+{
+    struct capture *capture = CONTAINER_OF(listener, struct capture, listener);
+    const struct frame *frame = event->frame;
+
+    write_frames_before(capture, capture->sched->now);
+
+    struct waiting_frame *waiting = capture->spares ? capture->spares : must_calloc(1, sizeof *waiting);
+
+    capture->spares = waiting->next_spare;
+    waiting->copy = frame_from_bytes(&capture->copies, frame->link, frame->bytes, frame->length);
+    if (frame->hollow) {
+        struct payload_span payload = sent_frame_payload(event);
+
+        memset(waiting->copy->bytes + payload.start, 0, payload.end - payload.start);
+    }
+    waiting->node.rank = event->host;
+    heap_set(&capture->waiting, &waiting->node, event->time);
+}
+
+/* libpcap closes the stream that it is given, so it gets one of its own on the same file. */
+static int open_dumper(struct capture *capture)
+{
+    int descriptor = fcntl(fileno(capture->file.stream), F_DUPFD_CLOEXEC, 0);
+
+    if (descriptor < 0)
+        return errno;
+
+    FILE *stream = fdopen(descriptor, "wb");
+    pcap_t *format = pcap_open_dead_with_tstamp_precision(DLT_EN10MB, SNAP_LENGTH, PCAP_TSTAMP_PRECISION_NANO);
+
+    if (!stream || !format)
+        out_of_memory();
+    capture->dumper = pcap_dump_fopen(format, stream);
+    pcap_close(format);
+    return capture->dumper ? 0 : EIO;
+}
+
+int capture_open(struct capture **capture, const char *path, const struct sched *sched, struct observer *observer)
+{
+    struct capture *opened = must_calloc(1, sizeof *opened);
+    int error = output_file_open(&opened->file, path);
+
+    opened->listener = (struct listener){.notify = notify, .kinds = EVENT_BIT(EVENT_FRAME_SENT)};
+    opened->observer = observer;
+    opened->sched = sched;
+    observer_add(observer, &opened->listener);
+    if (!error)
+        error = open_dumper(opened);
+    if (error)
+        capture_discard(opened);
+    *capture = error ? NULL : opened;
+    return error;
+}
+
+void capture_set_origin(struct capture *capture, picos_t origin)
+{
+    capture->origin = origin;
+}
+
+int capture_error(const struct capture *capture)
+{
+    return capture->error;
+}
+
+/* Writes the frames that still wait, and lets go of all but the file. */
+static void finish(struct capture *capture)
+{
+    observer_remove(capture->observer, &capture->listener);
+    write_frames_before(capture, TIME_NEVER);
+    if (capture->dumper) {
+        if (pcap_dump_flush(capture->dumper) && !capture->error)
+            capture->error = errno;
+        pcap_dump_close(capture->dumper);
+    }
+    for (struct waiting_frame *spare; (spare = capture->spares);) {
+        capture->spares = spare->next_spare;
+        free(spare);
+    }
+    heap_release(&capture->waiting);
+    frame_pool_release(&capture->copies);
+}
+
+int capture_commit(struct capture *capture)
+{
+    finish(capture);
+
+    int error = capture->error ? capture->error : output_file_commit(&capture->file);
+
+    output_file_discard(&capture->file);
+    free(capture);
+    return error;
+}
+
+void capture_discard(struct capture *capture)
+{
+    if (!capture)
+        return;
+    finish(capture);
+    output_file_discard(&capture->file);
+    free(capture);
+}

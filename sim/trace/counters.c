@@ -1,0 +1,76 @@
+#include "trace/counters.h"
+
+#include <stdlib.h>
+
+#include "base/util.h"
+
+struct counters {
+    struct listener listener;
+    struct observer *observer;
+    struct host_counters hosts[];
+};
+
+static void notify(struct listener *listener, const struct event *event)
+{
+    struct host_counters *host = &CONTAINER_OF(listener, struct counters, listener)->hosts[event->host];
+
+    switch (event->kind) {
+    case EVENT_FRAME_SENT:
+        host->tx_packets++;
+        host->tx_bytes += event->frame->length;
+        host->retransmitted_packets += event->repeat;
+        break;
+    case EVENT_FRAME_RECEIVED:
+        host->rx_packets++;
+        host->rx_bytes += event->frame->length;
+        break;
+    case EVENT_FRAME_DROPPED:
+        host->drops[event->reason]++;
+        break;
+    case EVENT_RETRY:
+        host->retries[event->reason]++;
+        break;
+    case EVENT_NAK_SENT:
+        host->naks_sent[event->reason]++;
+        break;
+    case EVENT_QP_ERROR:
+        host->qp_errors[event->reason]++;
+        break;
+    default:
+        break;
+    }
+}
+
+struct counters *counters_create(struct observer *observer, uint32_t host_count)
+{
+    struct counters *counters = must_calloc(1, sizeof *counters + host_count * sizeof counters->hosts[0]);
+
+    counters->listener.notify = notify;
+    counters->listener.kinds = EVENT_BIT(EVENT_FRAME_SENT) | EVENT_BIT(EVENT_FRAME_RECEIVED) |
+                               EVENT_BIT(EVENT_FRAME_DROPPED) | EVENT_BIT(EVENT_RETRY) | EVENT_BIT(EVENT_NAK_SENT) |
+                               EVENT_BIT(EVENT_QP_ERROR);
+    counters->observer = observer;
+    observer_add(observer, &counters->listener);
+    return counters;
+}
+
+void counters_destroy(struct counters *counters)
+{
+    if (counters)
+        observer_remove(counters->observer, &counters->listener);
+    free(counters);
+}
+
+const struct host_counters *counters_of_host(const struct counters *counters, uint32_t host)
+{
+    return &counters->hosts[host];
+}
+
+uint64_t counters_total(const uint64_t by_reason[REASON_COUNT])
+{
+    uint64_t total = 0;
+
+    for (unsigned reason = 0; reason < REASON_COUNT; reason++)
+        total += by_reason[reason];
+    return total;
+}

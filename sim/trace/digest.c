@@ -1,0 +1,94 @@
+#include "trace/digest.h"
+
+#include <stdlib.h>
+
+#include "base/bytes.h"
+#include "base/rng.h"
+#include "base/util.h"
+#include "trace/sent_frame.h"
+
+struct host_sums {
+    uint64_t frames, cqes;
+};
+
+struct digest {
+    struct listener listener;
+    struct observer *observer;
+    picos_t origin;
+    bool with_crcs;
+    uint32_t host_count;
+    struct host_sums hosts[];
+};
+
+/* Reversible in each argument, so a change to a single word always changes the sum. */
+static uint64_t add_word(uint64_t sum, uint64_t word)
+{
+    sum = (sum ^ word) * UINT64_C(0x9e3779b97f4a7c15);
+    return sum ^ (sum >> 29);
+}
+
+static uint64_t add_bytes(uint64_t sum, const uint8_t *bytes, uint32_t length)
+{
+    uint64_t tail = length;
+
+    for (; length >= 8; bytes += 8, length -= 8)
+        sum = add_word(sum, load_le64(bytes));
+    while (length)
+        tail = tail << 8 | bytes[--length];
+    return add_word(sum, tail);
+}
+
+static uint64_t add_frame(uint64_t sum, const struct event *event, bool with_crcs)
+{
+    const struct frame *frame = event->frame;
+    struct payload_span payload = sent_frame_payload(event);
+
+    sum = add_bytes(add_word(sum, frame->length), frame->bytes, payload.start);
+    return with_crcs ? add_bytes(sum, frame->bytes + payload.end, frame->length - payload.end) : sum;
+}
+
+static void notify(struct listener *listener, const struct event *event)
+{
+    struct digest *digest = CONTAINER_OF(listener, struct digest, listener);
+    struct host_sums *sums = &digest->hosts[event->host];
+    uint64_t time = (uint64_t)(event->time - digest->origin);
+
+    if (event->kind == EVENT_FRAME_SENT)
+        sums->frames = add_frame(add_word(sums->frames, time), event, digest->with_crcs);
+    else
+        sums->cqes = add_bytes(add_word(sums->cqes, time), event->bytes, event->length);
+}
+
+struct digest *digest_create(struct observer *observer, uint32_t host_count, bool with_crcs)
+{
+    struct digest *digest = must_calloc(1, sizeof *digest + host_count * sizeof digest->hosts[0]);
+
+    digest->listener.notify = notify;
+    digest->listener.kinds = EVENT_BIT(EVENT_FRAME_SENT) | EVENT_BIT(EVENT_CQE_WRITTEN);
+    digest->observer = observer;
+    digest->with_crcs = with_crcs;
+    digest->host_count = host_count;
+    observer_add(observer, &digest->listener);
+    return digest;
+}
+
+void digest_destroy(struct digest *digest)
+{
+    if (digest)
+        observer_remove(digest->observer, &digest->listener);
+    free(digest);
+}
+
+void digest_set_origin(struct digest *digest, picos_t origin)
+{
+    digest->origin = origin;
+}
+
+uint64_t digest_value(const struct digest *digest)
+{
+    uint64_t sum = digest->host_count;
+
+    for (uint32_t host = 0; host < digest->host_count; host++)
+        sum = add_word(add_word(sum, digest->hosts[host].frames), digest->hosts[host].cqes);
+    return rng_mix(sum);
+}
