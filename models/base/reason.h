@@ -18,6 +18,71 @@
     X(BAD_ICRC, "bad_icrc", "its ICRC is wrong") \
     X(BAD_VCRC, "bad_vcrc", "its VCRC is wrong") \
     X(UNKNOWN_OPCODE, "unknown_opcode", "its opcode is reserved") \
+    /* A packet that reaches no QP */ \
+    X(RECEIVE_BUFFER_FULL, "receive_buffer_full", "the NIC's receive buffer was full") \
+    X(PORT_DOWN, "port_down", "no cable is in the port") \
+    X(NO_SUCH_QP, "no_such_qp", "the destination QP does not exist") \
+    X(QP_IN_RESET, "qp_in_reset", "the QP is in RESET") \
+    X(QP_IN_INIT, "qp_in_init", "the QP is in INIT") \
+    X(QP_IN_RTR, "qp_in_rtr", "the QP is in RTR and has sent no request") \
+    X(QP_IN_ERROR, "qp_in_error", "the QP is in ERR") \
+    X(QP_NOT_ENABLED, "qp_not_enabled", "the QP has not been enabled") \
+    X(WRONG_SERVICE, "wrong_service", "its opcode belongs to another kind of QP") \
+    X(WRONG_ADDRESS, "wrong_address", "its addresses are not those of the QP's path") \
+    X(BAD_PKEY, "bad_pkey", "its P_Key does not match the QP's") \
+    X(BAD_QKEY, "bad_qkey", "its Q_Key does not match the QP's") \
+    X(CNP_IGNORED, "cnp_ignored", "the NIC has no congestion control") \
+    /* The responder */ \
+    X(OUT_OF_SEQUENCE, "out_of_sequence", "an earlier packet is missing") \
+    X(DUPLICATE, "duplicate", "it repeats a request that has been executed") \
+    X(DUPLICATE_FORGOTTEN, "duplicate_forgotten", "it repeats a READ or atomic of which the responder has no record") \
+    X(NO_RECEIVE, "no_receive", "no receive is posted") \
+    X(BEHIND_RNR, "behind_rnr", "an earlier packet found no receive posted") \
+    X(RECEIVE_TOO_SHORT, "receive_too_short", "the message is longer than the receive's buffers") \
+    X(OPCODE_SEQUENCE, "opcode_sequence", "its opcode cannot follow the previous packet's") \
+    X(BAD_LENGTH, "bad_length", "its payload does not fit the path MTU or the message's length") \
+    X(OPERATION_DISABLED, "operation_disabled", "the QP's access flags do not allow the operation") \
+    X(TOO_MANY_READS, "too_many_reads", "more READs and atomics are outstanding than the responder's depth") \
+    X(MISALIGNED_ATOMIC, "misaligned_atomic", "the atomic's address is not a multiple of 8") \
+    X(BAD_XRC_SRQ, "bad_xrc_srq", "the XRC SRQ does not exist in the QP's domain") \
+    /* Keys */ \
+    X(KEY_UNKNOWN, "key_unknown", "no memory region has that key") \
+    X(KEY_INVALIDATED, "key_invalidated", "the key is not valid at present") \
+    X(KEY_WRONG_PD, "key_wrong_pd", "the key belongs to another protection domain") \
+    X(KEY_NO_PERMISSION, "key_no_permission", "the key does not allow that access") \
+    X(KEY_OUT_OF_BOUNDS, "key_out_of_bounds", "the access lies outside the key's region") \
+    X(KEY_IN_USE, "key_in_use", "the key is still valid, or has windows bound to it") \
+    X(KEY_WRONG_KIND, "key_wrong_kind", "the operation does not apply to that kind of key") \
+    /* The requester */ \
+    X(ACK_TIMEOUT, "ack_timeout", "no acknowledgement came in time") \
+    X(SEQUENCE_NAK, "sequence_nak", "the responder reported a missing packet") \
+    X(IMPLIED_NAK, "implied_nak", "a READ or atomic response is missing") \
+    X(RNR_NAK, "rnr_nak", "the responder had no receive posted") \
+    X(STALE_RESPONSE, "stale_response", "it answers no outstanding request") \
+    X(BAD_RESPONSE, "bad_response", "the response does not fit the request") \
+    X(RETRIES_EXCEEDED, "retries_exceeded", "retries ran out") \
+    X(RNR_RETRIES_EXCEEDED, "rnr_retries_exceeded", "RNR retries ran out") \
+    X(REMOTE_INVALID_REQUEST, "remote_invalid_request", "the responder found the request invalid") \
+    X(REMOTE_ACCESS, "remote_access", "the responder refused access to its memory") \
+    X(REMOTE_OPERATION, "remote_operation", "the responder could not carry the request out") \
+    X(UNSUPPORTED_OPERATION, "unsupported_operation", "this kind of QP cannot do that operation") \
+    X(NO_READ_DEPTH, "no_read_depth", "the QP's outbound read depth is 0") \
+    X(DATAGRAM_TOO_LONG, "datagram_too_long", "the datagram is longer than the MTU") \
+    /* Queues and contexts */ \
+    X(CQ_OVERRUN, "cq_overrun", "a completion found its CQ full") \
+    X(CQ_GONE, "cq_gone", "the QP's CQ has been destroyed") \
+    X(EVENT_OVERRUN, "event_overrun", "the driver does not consume an event ring") \
+    X(CONTEXT_UNMAPPED, "context_unmapped", "no valid ILT line covers the context") \
+    X(CONTEXT_DAMAGED, "context_damaged", "a context was changed in host memory") \
+    X(DOORBELL_DEAD_QUEUE, "doorbell_dead_queue", "a doorbell names a queue that does not exist") \
+    X(DOORBELL_UNREADY_QUEUE, "doorbell_unready_queue", "a doorbell names a queue that is not ready for work") \
+    X(DOORBELL_PAST_END, "doorbell_past_end", "a doorbell goes backwards or past the end of its ring") \
+    X(REPEATED_TOGGLE, "repeated_toggle", "a CQ was created with the same toggle as the last one on its icid") \
+    X(ILLEGAL_TRANSITION, "illegal_transition", "the QP cannot make that change of state") \
+    X(OBJECT_EXISTS, "object_exists", "a command creates an object whose id is in use") \
+    X(OBJECT_MISSING, "object_missing", "a command names an object that does not exist") \
+    X(ICID_REUSED_EARLY, "icid_reused_early", "an icid was used again before its destroy event") \
+    X(OBJECTS_LEFT, "objects_left", "objects were never destroyed") \
     /* The host interface */ \
     X(BAD_ACCESS, "bad_access", "the register access is outside the BAR, misaligned or of a wrong size") \
     X(BAD_DMAE, "bad_dmae", "the DMAE command is malformed") \
