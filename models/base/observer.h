@@ -16,6 +16,7 @@ enum event_kind {
     EVENT_RETRY,          /* qpn, psn, reason: the requester goes back to `psn` */
     EVENT_NAK_SENT,       /* qpn, psn, reason */
     EVENT_QP_ERROR,       /* qpn, psn, reason: the QP entered ERR or SQE by itself */
+    EVENT_CONTEXT_MISS,   /* text: the kind of context */
     EVENT_HOST_MISTAKE,   /* reason, text: the driver broke a rule of the host interface */
     EVENT_KIND_COUNT
 };

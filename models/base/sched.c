@@ -39,6 +39,12 @@ void block_wake_sooner(struct block *block, picos_t time)
     }
 }
 
+void block_sleep(struct block *block)
+{
+    block->wake = TIME_NEVER;
+    heap_remove(&block->sched->due, &block->node);
+}
+
 static void step_block(struct sched *sched, struct block *block)
 {
     /* A block stays in the heap through its step: moving it afterwards is cheaper than taking it out first. */

@@ -53,6 +53,9 @@ void sched_stop(struct sched *sched);
 /* Ends the simulation for good, after the present instant. */
 void sched_halt(struct sched *sched);
 
+/* Takes back the step that the block has asked for. */
+void block_sleep(struct block *block);
+
 void block_wake_sooner(struct block *block, picos_t time);
 
 /* Asks for a step on the block's first edge at or after `time`, which must lie after the present instant. */

@@ -1,0 +1,267 @@
+#include "context/cache.h"
+
+#include <assert.h>
+#include <isa-l/crc.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/util.h"
+
+struct context_line {
+    struct list link;
+    picos_t arrives;
+    uint32_t id;
+    uint8_t kind;
+    bool dirty;
+    _Alignas(8) uint8_t bytes[CONTEXT_MAX_BYTES];
+};
+
+struct context_entry {
+    struct context_line *line;
+    uint32_t checksum; /* of the copy in host memory */
+    uint32_t size;     /* 0 if the context does not exist */
+};
+
+/* A CQ and a QP half with the same icid share one record. */
+static const struct {
+    const char *name;
+    enum ilt_client client;
+    uint32_t offset;
+} kinds[CONTEXT_KIND_COUNT] = {
+    [CONTEXT_QP_HALF] = {"QP half", ILT_CONNECTIONS, 256},
+    [CONTEXT_CQ] = {"CQ", ILT_CONNECTIONS, 0},
+    [CONTEXT_REGION] = {"region", ILT_REGIONS, 0},
+    [CONTEXT_SRQ] = {"SRQ", ILT_SRQS, 0},
+};
+
+const char *context_kind_name(enum context_kind kind)
+{
+    return kinds[kind].name;
+}
+
+void context_cache_init(struct context_cache *cache, const struct site *site, const struct cache_config *config,
+                        struct pcie *pcie, const struct ilt *ilt)
+{
+    *cache = (struct context_cache){.site = site, .pcie = pcie, .ilt = ilt, .config = *config};
+    list_init(&cache->lines);
+    cache->miss_slot_free = must_calloc(config->misses_in_flight, sizeof(picos_t));
+}
+
+void context_cache_clear(struct context_cache *cache)
+{
+    for (struct list *node = cache->lines.next, *next; node != &cache->lines; node = next) {
+        next = node->next;
+        free(CONTAINER_OF(node, struct context_line, link));
+    }
+    list_init(&cache->lines);
+    cache->line_count = 0;
+    for (unsigned kind = 0; kind < CONTEXT_KIND_COUNT; kind++) {
+        free(cache->directories[kind].entries);
+        cache->directories[kind] = (struct context_directory){0};
+    }
+}
+
+void context_cache_release(struct context_cache *cache)
+{
+    context_cache_clear(cache);
+    free(cache->miss_slot_free);
+}
+
+static struct context_entry *find_entry(const struct context_cache *cache, enum context_kind kind, uint32_t id)
+{
+    const struct context_directory *directory = &cache->directories[kind];
+
+    return id < directory->size && directory->entries[id].size ? &directory->entries[id] : NULL;
+}
+
+bool context_exists(const struct context_cache *cache, enum context_kind kind, uint32_t id)
+{
+    return find_entry(cache, kind, id) != NULL;
+}
+
+static bool locate(const struct context_cache *cache, enum context_kind kind, uint32_t id, uint32_t size,
+                   uint64_t *address)
+{
+    enum ilt_client client = kinds[kind].client;
+
+    if (cache->ilt->blocks[client].record_size < kinds[kind].offset + size ||
+        !ilt_locate(cache->ilt, client, id, address)) {
+        SITE_MISTAKE(cache->site, REASON_CONTEXT_UNMAPPED, "the context of %s 0x%x, which needs a record of %u bytes",
+                     kinds[kind].name, id, kinds[kind].offset + size);
+        return false;
+    }
+    *address += kinds[kind].offset;
+    return true;
+}
+
+static uint32_t checksum_of(const struct context_line *line, uint32_t size)
+{
+    return crc32_gzip_refl(0, line->bytes, size);
+}
+
+static bool write_line(struct context_cache *cache, struct context_entry *entry, picos_t *ready)
+{
+    struct context_line *line = entry->line;
+    uint64_t address;
+
+    if (!line->dirty)
+        return true;
+    line->dirty = false;
+    entry->checksum = checksum_of(line, entry->size);
+    return locate(cache, line->kind, line->id, entry->size, &address) &&
+           pcie_write_early(cache->pcie, address, line->bytes, entry->size, DMA_CONTEXT, ready);
+}
+
+static struct context_line *evict_oldest(struct context_cache *cache)
+{
+    struct context_line *line = CONTAINER_OF(cache->lines.next, struct context_line, link);
+
+    while (line->kind == CONTEXT_QP_HALF && (line->id & ~1U) == cache->held_qp)
+        line = CONTAINER_OF(line->link.next, struct context_line, link);
+
+    struct context_entry *entry = &cache->directories[line->kind].entries[line->id];
+    picos_t ready = cache->site->sched->now;
+
+    /* If this fails, the checksum gives it away when the context is next needed. */
+    (void)write_line(cache, entry, &ready);
+    entry->line = NULL;
+    list_remove(&line->link);
+    return line;
+}
+
+static struct context_line *claim_line(struct context_cache *cache, enum context_kind kind, uint32_t id)
+{
+    struct context_line *line;
+
+    if (cache->line_count < cache->config.contexts) {
+        line = must_resize(NULL, 1, sizeof *line);
+        cache->line_count++;
+    } else {
+        line = evict_oldest(cache);
+    }
+    line->kind = (uint8_t)kind;
+    line->id = id;
+    line->dirty = false;
+    line->arrives = 0;
+    list_append(&cache->lines, &line->link);
+    cache->directories[kind].entries[id].line = line;
+    return line;
+}
+
+static void hold_if_qp(struct context_cache *cache, enum context_kind kind, uint32_t id)
+{
+    if (kind == CONTEXT_QP_HALF)
+        cache->held_qp = id & ~1U;
+}
+
+static void grow_directory(struct context_directory *directory, uint32_t id)
+{
+    uint32_t size = MAX(2 * directory->size, id + 1);
+
+    directory->entries = must_resize(directory->entries, size, sizeof *directory->entries);
+    memset(directory->entries + directory->size, 0, (size - directory->size) * sizeof *directory->entries);
+    directory->size = size;
+}
+
+void *context_create(struct context_cache *cache, enum context_kind kind, uint32_t id, uint32_t size)
+{
+    struct context_directory *directory = &cache->directories[kind];
+    uint64_t address;
+
+    assert(size <= CONTEXT_MAX_BYTES && !context_exists(cache, kind, id));
+    if (!locate(cache, kind, id, size, &address))
+        return NULL;
+    if (id >= directory->size)
+        grow_directory(directory, id);
+    directory->entries[id].size = size;
+    directory->live++;
+    hold_if_qp(cache, kind, id);
+
+    struct context_line *line = claim_line(cache, kind, id);
+
+    line->dirty = true;
+    return memset(line->bytes, 0, size);
+}
+
+void context_erase(struct context_cache *cache, enum context_kind kind, uint32_t id)
+{
+    struct context_entry *entry = find_entry(cache, kind, id);
+
+    if (!entry)
+        return;
+    if (entry->line) {
+        list_remove(&entry->line->link);
+        free(entry->line);
+        cache->line_count--;
+    }
+    *entry = (struct context_entry){0};
+    cache->directories[kind].live--;
+}
+
+static bool fill_line(struct context_cache *cache, struct context_line *line, const struct context_entry *entry,
+                      picos_t ready)
+{
+    picos_t *slot_free = &cache->miss_slot_free[cache->next_miss_slot];
+    uint64_t address;
+
+    ready = time_max(ready, *slot_free);
+    if (!locate(cache, line->kind, line->id, entry->size, &address) ||
+        !pcie_read(cache->pcie, address, line->bytes, entry->size, DMA_CONTEXT, &ready))
+        return false;
+    line->arrives = *slot_free = ready;
+    cache->next_miss_slot = (cache->next_miss_slot + 1) % cache->config.misses_in_flight;
+    SITE_OBSERVE(cache->site, EVENT_CONTEXT_MISS, .text = kinds[line->kind].name);
+    if (checksum_of(line, entry->size) == entry->checksum)
+        return true;
+    SITE_MISTAKE(cache->site, REASON_CONTEXT_DAMAGED, "the context of %s 0x%x, read from 0x%llx",
+                 kinds[line->kind].name, line->id, (unsigned long long)address);
+    return false;
+}
+
+static struct context_line *find_line(struct context_cache *cache, enum context_kind kind, uint32_t id, picos_t *ready)
+{
+    const struct context_entry *entry = find_entry(cache, kind, id);
+
+    if (!entry)
+        return NULL;
+    hold_if_qp(cache, kind, id);
+
+    struct context_line *line = entry->line;
+
+    if (!line) {
+        line = claim_line(cache, kind, id);
+        if (!fill_line(cache, line, entry, *ready)) {
+            context_erase(cache, kind, id);
+            return NULL;
+        }
+    } else if (line->link.next != &cache->lines) {
+        list_remove(&line->link);
+        list_append(&cache->lines, &line->link);
+    }
+    *ready = time_max(*ready, line->arrives);
+    return line;
+}
+
+const void *context_read(struct context_cache *cache, enum context_kind kind, uint32_t id, picos_t *ready)
+{
+    const struct context_line *line = find_line(cache, kind, id, ready);
+
+    return line ? line->bytes : NULL;
+}
+
+void *context_edit(struct context_cache *cache, enum context_kind kind, uint32_t id, picos_t *ready)
+{
+    struct context_line *line = find_line(cache, kind, id, ready);
+
+    if (!line)
+        return NULL;
+    line->dirty = true;
+    return line->bytes;
+}
+
+bool context_write_back(struct context_cache *cache, enum context_kind kind, uint32_t id, picos_t *ready)
+{
+    struct context_entry *entry = find_entry(cache, kind, id);
+
+    return !entry || !entry->line || write_line(cache, entry, ready);
+}

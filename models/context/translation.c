@@ -1,0 +1,63 @@
+#include "context/translation.h"
+
+#include <stdlib.h>
+
+#include "base/rng.h"
+
+#define LINE_PAGES 32
+
+struct translation_line {
+    uint64_t serial; /* 0 while empty */
+    uint64_t first_page;
+    picos_t arrives;
+    uint64_t pages[LINE_PAGES];
+};
+
+void translation_cache_init(struct translation_cache *cache, struct pcie *pcie, uint32_t line_count)
+{
+    *cache = (struct translation_cache){.pcie = pcie, .line_count = line_count};
+}
+
+void translation_cache_release(struct translation_cache *cache)
+{
+    free(cache->lines);
+}
+
+bool page_list_read(struct pcie *pcie, const struct page_list *list, uint64_t first, uint32_t count, uint64_t *pages,
+                    picos_t *ready)
+{
+    const uint32_t entry_bytes = sizeof *pages;
+    uint64_t leaf = list->address;
+
+    if (list->leaf_shift) {
+        uint64_t per_leaf = BIT(list->leaf_shift) / entry_bytes;
+
+        if (!pcie_read(pcie, list->address + first / per_leaf * entry_bytes, &leaf, entry_bytes, DMA_PAGE_LIST, ready))
+            return false;
+        first %= per_leaf;
+    }
+    return pcie_read(pcie, leaf + first * entry_bytes, pages, count * entry_bytes, DMA_PAGE_LIST, ready);
+}
+
+bool translate_page(struct translation_cache *cache, const struct page_map *map, uint64_t page, uint64_t *address,
+                    picos_t *ready)
+{
+    if (!cache->lines)
+        cache->lines = must_calloc(cache->line_count, sizeof *cache->lines);
+
+    uint64_t first = page - page % LINE_PAGES;
+    struct translation_line *line = &cache->lines[(rng_mix(map->serial) + page / LINE_PAGES) & (cache->line_count - 1)];
+
+    if (line->serial != map->serial || line->first_page != first) {
+        line->serial = 0;
+        if (!page_list_read(cache->pcie, &map->list, first, (uint32_t)MIN(LINE_PAGES, map->page_count - first),
+                            line->pages, ready))
+            return false;
+        line->serial = map->serial;
+        line->first_page = first;
+        line->arrives = *ready;
+    }
+    *ready = time_max(*ready, line->arrives);
+    *address = line->pages[page - first];
+    return true;
+}

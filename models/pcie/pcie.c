@@ -1,0 +1,221 @@
+#include "pcie/pcie.h"
+
+#include <assert.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/util.h"
+#include "pcie/link.h"
+
+#define MSIX_MESSAGE_BYTES 4
+
+enum posted_kind {
+    POSTED_PAYLOAD,
+    POSTED_SMALL,
+    POSTED_INTERRUPT,
+};
+
+struct posted_write {
+    picos_t lands;
+    uint64_t address; /* or the vector */
+    uint32_t length;
+    uint8_t kind;    /* enum posted_kind */
+    uint8_t purpose; /* enum dma_purpose */
+    union {
+        struct {
+            struct frame *frame;
+            const uint8_t *data;
+        } payload;
+        uint8_t small[PCIE_SMALL_WRITE];
+    };
+};
+
+struct pcie {
+    struct block block;
+    struct site site;
+    struct host_port host;
+    struct pcie_link link;
+    struct fifo posted;   /* of struct posted_write */
+    struct fifo watched;  /* of picos_t: when the writes land that a host may be waiting for */
+    picos_t last_landing; /* of any write */
+};
+
+static const uint8_t *bytes_of(const struct posted_write *write)
+{
+    return write->kind == POSTED_PAYLOAD ? write->payload.data : write->small;
+}
+
+static void land_oldest(struct pcie *pcie)
+{
+    /* A copy, because the host may answer with an access that posts more. */
+    struct posted_write write = *(struct posted_write *)fifo_front(&pcie->posted);
+
+    fifo_pop(&pcie->posted);
+    if (write.kind != POSTED_PAYLOAD)
+        fifo_pop(&pcie->watched);
+    /* A posted write has no answer: if the host refuses it, only the host knows. */
+    if (write.kind == POSTED_INTERRUPT)
+        pcie->host.interrupt(pcie->host.host, (uint32_t)write.address);
+    else
+        (void)pcie->host.write(pcie->host.host, write.address, bytes_of(&write), write.length, write.purpose);
+    if (write.kind == POSTED_PAYLOAD)
+        frame_release(write.payload.frame);
+}
+
+void pcie_catch_up(struct pcie *pcie)
+{
+    const struct posted_write *write;
+
+    while ((write = fifo_front(&pcie->posted)) && write->kind == POSTED_PAYLOAD &&
+           write->lands <= pcie->site.sched->now)
+        land_oldest(pcie);
+}
+
+static picos_t land_due_writes(struct block *block, picos_t now)
+{
+    struct pcie *pcie = CONTAINER_OF(block, struct pcie, block);
+    const struct posted_write *write;
+
+    while ((write = fifo_front(&pcie->posted)) && write->lands <= now)
+        land_oldest(pcie);
+    if (pcie->watched.count)
+        return *(picos_t *)fifo_front(&pcie->watched);
+    return pcie->last_landing > now ? pcie->last_landing : TIME_NEVER;
+}
+
+struct pcie *pcie_create(const struct site *site, const struct pcie_config *config, picos_t period,
+                         const struct host_port *host)
+{
+    struct pcie *pcie = must_calloc(1, sizeof *pcie);
+
+    pcie->site = *site;
+    pcie->host = *host;
+    pcie->posted = FIFO_OF(struct posted_write);
+    pcie->watched = FIFO_OF(picos_t);
+    pcie_link_init(&pcie->link, config);
+    sched_add(site->sched, &pcie->block, period, land_due_writes);
+    return pcie;
+}
+
+void pcie_destroy(struct pcie *pcie)
+{
+    if (!pcie)
+        return;
+    for (const struct posted_write *write; (write = fifo_front(&pcie->posted)); fifo_pop(&pcie->posted)) {
+        if (write->kind == POSTED_PAYLOAD)
+            frame_release(write->payload.frame);
+    }
+    fifo_release(&pcie->posted);
+    fifo_release(&pcie->watched);
+    pcie_link_release(&pcie->link);
+    free(pcie);
+}
+
+/* A read never passes a write, so it sees the bytes of those still on their way. */
+static void overlay_posted_writes(const struct pcie *pcie, uint64_t address, uint8_t *data, uint32_t length)
+{
+    for (uint32_t i = 0; i < pcie->posted.count; i++) {
+        const struct posted_write *write = fifo_at(&pcie->posted, i);
+        uint64_t start = MAX(address, write->address), end = MIN(address + length, write->address + write->length);
+
+        if (write->purpose == DMA_PAYLOAD && start < end)
+            memcpy(data + (start - address), bytes_of(write) + (start - write->address), end - start);
+    }
+}
+
+bool pcie_read(struct pcie *pcie, uint64_t address, void *data, uint32_t length, enum dma_purpose purpose,
+               picos_t *ready)
+{
+    picos_t now = pcie->site.sched->now;
+
+    if (!length)
+        return true;
+    *ready += pcie_link_read(&pcie->link, now, address, length) - now;
+    if (!data)
+        return true;
+    pcie_catch_up(pcie);
+    if (!pcie->host.read(pcie->host.host, address, data, length, purpose))
+        return false;
+    if (purpose == DMA_PAYLOAD)
+        overlay_posted_writes(pcie, address, data, length);
+    return true;
+}
+
+/* Returns when the write lands. */
+static picos_t send_write(struct pcie *pcie, uint64_t address, uint32_t length, picos_t *ready)
+{
+    *ready = pcie_link_write(&pcie->link, pcie->site.sched->now, *ready, address, length);
+    pcie->last_landing = *ready + pcie->link.config.latency;
+    block_wake(&pcie->block, pcie->last_landing);
+    return pcie->last_landing;
+}
+
+static struct posted_write *post(struct pcie *pcie, enum posted_kind kind, picos_t lands, uint64_t address,
+                                 uint32_t length, enum dma_purpose purpose)
+{
+    struct posted_write *write = fifo_push(&pcie->posted);
+
+    if (kind != POSTED_PAYLOAD) {
+        lands = time_edge(lands, pcie->block.period);
+        *(picos_t *)fifo_push(&pcie->watched) = lands;
+    }
+    write->lands = lands;
+    write->address = address;
+    write->length = length;
+    write->kind = (uint8_t)kind;
+    write->purpose = (uint8_t)purpose;
+    return write;
+}
+
+picos_t pcie_write(struct pcie *pcie, uint64_t address, const void *data, uint32_t length, enum dma_purpose purpose,
+                   picos_t *ready)
+{
+    assert(length && length <= PCIE_SMALL_WRITE);
+
+    struct posted_write *write =
+        post(pcie, POSTED_SMALL, send_write(pcie, address, length, ready), address, length, purpose);
+
+    memcpy(write->small, data, length);
+    return write->lands;
+}
+
+void pcie_write_payload(struct pcie *pcie, uint64_t address, struct frame *frame, const uint8_t *data, uint32_t length,
+                        picos_t *ready)
+{
+    picos_t lands = send_write(pcie, address, length, ready);
+
+    if (!frame)
+        return;
+
+    struct posted_write *write = post(pcie, POSTED_PAYLOAD, lands, address, length, DMA_PAYLOAD);
+
+    write->payload.frame = frame_hold(frame);
+    write->payload.data = data;
+}
+
+bool pcie_write_early(struct pcie *pcie, uint64_t address, const void *data, uint32_t length, enum dma_purpose purpose,
+                      picos_t *ready)
+{
+    send_write(pcie, address, length, ready);
+    return pcie->host.write(pcie->host.host, address, data, length, purpose);
+}
+
+void pcie_interrupt(struct pcie *pcie, uint32_t vector, picos_t ready)
+{
+    post(pcie, POSTED_INTERRUPT, send_write(pcie, 0, MSIX_MESSAGE_BYTES, &ready), vector, 0, DMA_STATUS);
+}
+
+const struct host_port *pcie_host(const struct pcie *pcie)
+{
+    return &pcie->host;
+}
+
+picos_t pcie_mmio_arrival(struct pcie *pcie, picos_t time, uint32_t length)
+{
+    return pcie_link_mmio(&pcie->link, time, length);
+}
+
+picos_t pcie_room_at(const struct pcie *pcie)
+{
+    return time_max(pcie->link.up_free, pcie->link.writes_sent) - pcie->link.write_buffer_time;
+}
