@@ -56,6 +56,7 @@ struct srq_attrs {
     uint32_t cq; /* XRC only */
     uint16_t pd, xrc_domain;
     bool xrc;
+    bool privileged; /* XRC only: may use the reserved key */
 };
 
 enum qp_half {
@@ -83,6 +84,7 @@ struct qp_command {
     /* Creation starts from a QP in RESET with zero attributes, and may name any state. */
     struct qp_attrs attrs;
     uint64_t mask;
+    bool resume; /* a modify that names no state, but takes a QP that is in SQD back to RTS */
 };
 
 struct command {

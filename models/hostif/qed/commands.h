@@ -3,10 +3,8 @@
 
 #include "base/reason.h"
 #include "context/command.h"
+#include "hostif/qed/command_layout.h"
 
-#define QED_SPQE_BYTES       16
-#define QED_SPQ_ELEMENTS     256
-#define QED_EQE_BYTES        16
 #define QED_MAX_COMMAND_DATA 2048 /* also bounds a result */
 
 /* Sets `op` and the ring element's own fields. Returns how many bytes to fetch from `data_address`. */

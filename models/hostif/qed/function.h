@@ -4,11 +4,8 @@
 
 #include "context/ilt.h"
 #include "context/work.h"
+#include "hostif/qed/register_layout.h"
 #include "pcie/pcie.h"
-
-#define QED_REGISTER_BAR 0
-#define QED_DOORBELL_BAR 2
-#define QED_MSIX_BAR     4
 
 struct qed_function;
 

@@ -3,11 +3,7 @@
 
 #include "base/reason.h"
 #include "context/work.h"
-
-#define QED_ELEMENT_BYTES    16
-#define QED_MAX_WQE_ELEMENTS 24 /* 18 in qed's own formats; a datagram adds its address */
-#define QED_CQE_BYTES        32
-#define QED_CNQE_BYTES       8
+#include "hostif/qed/ring_layout.h"
 
 /* How many elements the request takes that begins with `first`; 0 if no request can be that size. */
 unsigned qed_send_elements(const uint8_t *first);
@@ -20,7 +16,6 @@ void qed_decode_receive(const uint8_t *elements, struct receive_request *request
 void qed_decode_srq(const uint8_t *elements, struct receive_request *request);
 
 /* The pair of producers that the host keeps in its own memory for an SRQ, and the count of requests in it. */
-#define QED_SRQ_PRODUCERS_BYTES 8
 uint32_t qed_decode_srq_producers(const uint8_t *producers);
 
 void qed_encode_cqe(const struct completion *completion, bool phase, uint8_t cqe[QED_CQE_BYTES]);
