@@ -1,0 +1,121 @@
+#include "host/host.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/util.h"
+
+struct interrupt {
+    picos_t due;
+    uint32_t vector;
+};
+
+__attribute__((cold)) static bool refuse_dma(struct host *host, const char *direction, uint64_t address,
+                                             uint32_t length, enum dma_purpose purpose)
+{
+    char cause[128];
+
+    memory_explain(&host->memory, address, length, cause, sizeof cause);
+    SITE_MISTAKE(&host->site, REASON_DMA_FAILED, "DMA %s of %" PRIu32 " bytes at 0x%" PRIx64 " (%s): %s", direction,
+                 length, address, dma_purpose_words(purpose), cause);
+    return false;
+}
+
+static bool dma_read(void *context, uint64_t address, void *data, uint32_t length, enum dma_purpose purpose)
+{
+    struct host *host = context;
+    const uint8_t *bytes = memory_bytes(&host->memory, address, length);
+
+    if (!bytes)
+        return !length || refuse_dma(host, "read", address, length, purpose);
+    memcpy(data, bytes, length);
+    return true;
+}
+
+static bool dma_write(void *context, uint64_t address, const void *data, uint32_t length, enum dma_purpose purpose)
+{
+    struct host *host = context;
+    uint8_t *bytes = memory_bytes(&host->memory, address, length);
+
+    if (!bytes)
+        return !length || refuse_dma(host, "write", address, length, purpose);
+    memcpy(bytes, data, length);
+
+    struct memory_watch *watch = memory_allocation_at(&host->memory, address)->watch;
+
+    if (watch)
+        watch->written(watch);
+    return true;
+}
+
+/* The handler runs in a step of its own, so that it never enters the device from inside the device. */
+static void raise_interrupt(void *context, uint32_t vector)
+{
+    struct host *host = context;
+    picos_t due = host->site.sched->now + time_max(host->config.interrupt, 1);
+
+    *(struct interrupt *)fifo_push(&host->interrupts) = (struct interrupt){.due = due, .vector = vector};
+    block_wake(&host->block, due);
+}
+
+static picos_t handle_interrupts(struct block *block, picos_t now)
+{
+    struct host *host = CONTAINER_OF(block, struct host, block);
+
+    for (const struct interrupt *next; (next = fifo_front(&host->interrupts));) {
+        uint32_t vector = next->vector;
+
+        if (next->due > now)
+            return next->due;
+        fifo_pop(&host->interrupts);
+        if (host->interrupt_handler)
+            host->interrupt_handler(host->driver, vector);
+    }
+    return TIME_NEVER;
+}
+
+struct host *host_create(const struct site *site, const struct host_config *config, const struct nic_config *nic)
+{
+    struct host *host = must_calloc(1, sizeof *host);
+    struct host_port port = {.read = dma_read, .write = dma_write, .interrupt = raise_interrupt, .host = host};
+
+    host->site = *site;
+    host->config = *config;
+    host->interrupts = FIFO_OF(struct interrupt);
+    host->nic = nic_create(site, nic, &port);
+    sched_add(site->sched, &host->block, nic->clock_period, handle_interrupts);
+    return host;
+}
+
+void host_destroy(struct host *host)
+{
+    nic_destroy(host->nic);
+    memory_release(&host->memory);
+    fifo_release(&host->interrupts);
+    free(host);
+}
+
+uint64_t host_bar_read(struct host *host, unsigned bar, uint64_t offset, unsigned size)
+{
+    host_spend(host, host->config.register_read);
+    return nic_bar_read(host->nic, bar, offset, size);
+}
+
+void host_bar_write(struct host *host, unsigned bar, uint64_t offset, unsigned size, uint64_t value)
+{
+    host_spend(host, host->config.doorbell);
+    host->cpu = time_max(host->cpu, nic_bar_write(host->nic, host->cpu, bar, offset, size, value));
+}
+
+uint8_t *host_bytes(struct host *host, uint64_t address, uint64_t length)
+{
+    nic_catch_up(host->nic);
+    return memory_bytes(&host->memory, address, length);
+}
+
+bool host_free(struct host *host, uint64_t address)
+{
+    nic_catch_up(host->nic);
+    return memory_free(&host->memory, address);
+}
