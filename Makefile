@@ -24,7 +24,7 @@ ifneq ($(shell command -v verilator),)
 endif
 include .mk/tests.mk
 include .mk/lint.mk
--include .mk/bench.mk
+include .mk/bench.mk
 
 .PHONY: all run test lint bench clean help
 

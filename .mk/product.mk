@@ -42,8 +42,11 @@ $(OBJ)/%.packages: .mk/packages
 	@mkdir -p $(@D) && touch $@
 .PRECIOUS: $(OBJ)/%.packages
 
+# Expanded here, or it would take on the flags of whichever object asks for it first.
+SETTINGS := $(CC) $(CXX) $(CPPFLAGS) $(CFLAGS) $(CXXFLAGS) $(LDFLAGS) $(WARNINGS) $(SANITIZERS) $(abspath . $(BUILD))
+
 $(OBJ)/settings: FORCE | $(OBJ)/build.packages
-	$(call record,$(CC) $(CXX) $(CPPFLAGS) $(CFLAGS) $(CXXFLAGS) $(LDFLAGS) $(WARNINGS) $(SANITIZERS) $(abspath . $(BUILD)))
+	$(call record,$(SETTINGS))
 
 # While working on a few tests (ONLY=...), a library source that does not compile is left out instead of ending the build.
 $(LIBRARY_OBJECTS): ON_ERROR := $(if $(ONLY),|| $(RM) $$object)

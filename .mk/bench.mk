@@ -1,0 +1,17 @@
+# The speed comparison and the two peers that it runs.
+
+ROUNDS ?= 9
+
+$(OBJ)/tests/bench/ns3_udp.o: CXXFLAGS = -O2
+$(OBJ)/tests/bench/ns3_udp.o: | $(OBJ)/bench.packages
+
+$(BUILD)/bench/ns3_udp: $(OBJ)/tests/bench/ns3_udp.o
+	$(call say,LINK) $(CXX) $(LDFLAGS) $< -lns3-core -lns3-network -lns3-internet -lns3-point-to-point -o $@
+
+$(BUILD)/bench/floor $(BUILD)/bench/compare: $(BUILD)/bench/%: $(OBJ)/tests/bench/%.o $(OBJ)/models/base/util.o
+	$(call say,LINK) $(CC) -fno-lto $(SANITIZERS) $(LDFLAGS) $^ -lisal -ljson-c -o $@
+
+.PHONY: bench-all
+
+bench-all: all $(addprefix $(BUILD)/bench/,compare floor ns3_udp)
+	@$(BUILD)/bench/compare $(BUILD) $(ROUNDS)
