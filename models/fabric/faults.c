@@ -7,12 +7,12 @@
 #include "base/util.h"
 #include "fabric/address.h"
 #include "fabric/link.h"
+#include "wire/layout.h"
 #include "wire/parser.h"
 
 #define FIRST_RANDOM_STREAM (UINT64_C(0xfa17) << 32) /* clear of the streams of other sources */
 #define BTH_PSN_OFFSET      9
 #define BTH_PSN_LENGTH      3
-#define ICRC_LENGTH         4
 
 struct armed_fault {
     struct wire_fault fault;

@@ -2,22 +2,17 @@
 #pragma once
 
 #include "base/observer.h"
-#include "wire/packet.h"
+#include "wire/layout.h"
 
 /* Headers come before `start`, and CRCs from `end` on. The pad counts as payload. */
 struct payload_span {
     uint32_t start, end;
 };
 
-/* A frame without a descriptor is all headers. */
+/* A frame that the host built is all headers. */
 static inline struct payload_span sent_frame_payload(const struct event *event)
 {
-    uint32_t length = event->frame->length;
+    struct pkt_layout layout = pkt_layout_of(event->packet);
 
-    if (!event->packet)
-        return (struct payload_span){length, length};
-
-    uint32_t end = length - (event->frame->link == LINK_INFINIBAND ? 4 + 2 : 4); /* the ICRC, and any VCRC */
-
-    return (struct payload_span){end - ((event->packet->payload_length + 3U) & ~3U), end};
+    return (struct payload_span){event->packet->raw ? layout.icrc_offset : layout.payload_offset, layout.icrc_offset};
 }
