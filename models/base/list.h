@@ -8,6 +8,7 @@ struct list {
     struct list *next, *prev;
 };
 
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): `node` is being declared */
 #define LIST_FOR_EACH(node, head) for (struct list *node = (head)->next; (node) != (head); (node) = (node)->next)
 
 static inline void list_init(struct list *head)
