@@ -21,6 +21,10 @@ include .mk/product.mk
 # Until Verilator is installed its rules cannot be read; the package check says so before anything needs them.
 ifneq ($(shell command -v verilator),)
 -include .mk/rtl.mk
+else
+.PHONY: plugin lint-rtl
+plugin lint-rtl:
+	@.mk/packages check build
 endif
 include .mk/tests.mk
 include .mk/lint.mk
@@ -62,6 +66,7 @@ help:
 	@echo "make bench    measure speed beside ns-3 and the copy-and-CRC floor"
 	@echo "              (these four first install any missing Debian packages)"
 	@echo "make test-unit, test-sanitize, test-scenario, test-rtl, test-interop [ONLY=FILE%] [FILTER=SUITE.*]"
+	@echo "make plugin RTL_DIR=FOLDER PLUGIN=FILE.so   build your own packet builder for --rtl=FILE.so"
 	@echo "make format   reformat the C and C++ sources"
 	@echo "make clean    remove $(BUILD)"
 	@echo "Variables: BUILD=FOLDER, SANITIZE=1, V=1, WERROR=, CC, CFLAGS, CXX, CXXFLAGS, LDFLAGS"

@@ -26,7 +26,10 @@ lint-tidy: $(TIDY_STAMPS)
 $(BUILD)/tidy/%.c.ok: TIDY_FLAGS = $(C_LANGUAGE)
 $(BUILD)/tidy/%.cpp.ok: TIDY_FLAGS = $(CXX_LANGUAGE) $(RTL_TIDY_FLAGS)
 $(filter $(BUILD)/tidy/sim/%.cpp.ok,$(TIDY_STAMPS)): | $(RTL_TIDY_NEEDS)
+# The analyzer cannot follow ns-3's reference counts, and reports them inside ns-3's headers.
+$(BUILD)/tidy/tests/bench/ns3_udp.cpp.ok: TIDY_OPTIONS := '--checks=-clang-analyzer-cplusplus.NewDelete*'
 
 $(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h %.hpp,$(C_FILES))
-	$(call say,TIDY) clang-tidy --quiet $< -- $(TIDY_FLAGS) $(INCLUDES) -Itests $(TEST_FOLDERS) -fno-caret-diagnostics
+	$(call say,TIDY) clang-tidy --quiet $(TIDY_OPTIONS) $< -- \
+		$(TIDY_FLAGS) $(INCLUDES) -Itests $(TEST_FOLDERS) -fno-caret-diagnostics
 	@touch $@
