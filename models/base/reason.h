@@ -86,6 +86,7 @@
     /* The host interface */ \
     X(BAD_ACCESS, "bad_access", "the register access is outside the BAR, misaligned or of a wrong size") \
     X(BAD_DMAE, "bad_dmae", "the DMAE command is malformed") \
+    X(NOT_SET_UP, "not_set_up", "the function has not been set up for that") \
     X(BAD_DOORBELL, "bad_doorbell", "no doorbell is at that offset") \
     X(BAD_COMMAND, "bad_command", "the command is unknown or has a field out of range") \
     X(BAD_WQE, "bad_wqe", "the work request is malformed") \
