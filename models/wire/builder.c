@@ -3,6 +3,7 @@
 #include "base/bytes.h"
 #include "base/util.h"
 #include "wire/framing.h"
+#include "wire/pins.h"
 
 void pkt_build(const struct pkt_desc *desc, struct frame *frame)
 {
@@ -25,7 +26,7 @@ uint32_t pkt_frame_length(const struct pkt_desc *desc)
 
 struct pkt_cycles pkt_build_cycles(const struct pkt_desc *desc)
 {
-    uint32_t beats = DIV_ROUND_UP(pkt_frame_length(desc), PKT_BEAT_BYTES);
+    uint32_t beats = DIV_ROUND_UP(pkt_frame_length(desc), PKTB_BEAT_BYTES);
 
     return (struct pkt_cycles){.busy = beats, .done = beats + PKT_BUILD_LATENCY};
 }

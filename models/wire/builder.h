@@ -32,6 +32,5 @@ struct builder_tap {
     bool (*finish)(struct builder_tap *tap, struct frame *frame);
 };
 
-/* The datapath's width, and the cycles from the acceptance of a descriptor to the first beat of its frame. */
-#define PKT_BEAT_BYTES    64
+/* The cycles from the acceptance of a descriptor to the first beat of its frame. */
 #define PKT_BUILD_LATENCY 4

@@ -41,7 +41,6 @@ struct lockstep_mismatch {
     const char *nic;
     cycle_t cycle;           /* from the origin */
     picos_t time;            /* from the origin: where to look in the waves */
-    picos_t halt_time;       /* from the origin: a run that lasts this long finds the mismatch again */
     uint64_t frames_matched; /* on this NIC */
     uint32_t qp, psn;        /* of the frame concerned; the QP is the destination */
     const char *opcode;      /* its name; NULL if no frame is concerned */

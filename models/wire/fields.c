@@ -1,0 +1,117 @@
+#include "wire/fields.h"
+
+#include <stddef.h>
+
+#include "base/util.h"
+#include "wire/layout.h"
+
+#define MAX_FIELDS 12
+
+struct header_format {
+    const char *name;
+    struct {
+        const char *name;
+        uint32_t bits;
+    } fields[MAX_FIELDS];
+};
+
+/* clang-format off */
+#define GRH_FIELDS {{"version", 4}, {"traffic_class", 8}, {"flow_label", 20}, {"length", 16}, {"next_header", 8}, \
+                    {"hop_limit", 8}, {"src", 128}, {"dst", 128}}
+
+static const struct header_format
+    macs = {"Ethernet", {{"dst", 48}, {"src", 48}}},
+    vlan = {"VLAN", {{"tpid", 16}, {"tci", 16}}},
+    ethertype = {"Ethernet", {{"type", 16}}},
+    lrh = {"LRH", {{"vl", 4}, {"version", 4}, {"sl", 4}, {"reserved", 2}, {"next_header", 2}, {"dlid", 16},
+                   {"reserved", 5}, {"length", 11}, {"slid", 16}}},
+    ipv4 = {"IPv4", {{"version", 4}, {"ihl", 4}, {"traffic_class", 8}, {"length", 16}, {"id", 16}, {"flags", 3},
+                     {"fragment_offset", 13}, {"ttl", 8}, {"protocol", 8}, {"checksum", 16}, {"src", 32}, {"dst", 32}}},
+    ipv6 = {"IPv6", GRH_FIELDS},
+    grh = {"GRH", GRH_FIELDS},
+    udp = {"UDP", {{"src_port", 16}, {"dst_port", 16}, {"length", 16}, {"checksum", 16}}},
+    bth = {"BTH", {{"opcode", 8}, {"solicited", 1}, {"migrated", 1}, {"pad", 2}, {"version", 4}, {"pkey", 16},
+                   {"fecn", 1}, {"becn", 1}, {"reserved", 6}, {"dest_qp", 24}, {"ack_request", 1}}},
+    narrow_psn = {"BTH", {{"reserved", 7}, {"psn", 24}}},
+    wide_psn = {"BTH", {{"psn", 31}}},
+    cnp = {"CNP", {{"reserved", 128}}};
+
+static const struct {
+    unsigned flag;
+    struct header_format format;
+} extended_headers[] = {
+    {OPCODE_DETH, {"DETH", {{"qkey", 32}, {"reserved", 8}, {"src_qp", 24}}}},
+    {OPCODE_XRCETH, {"XRCETH", {{"reserved", 8}, {"srq", 24}}}},
+    {OPCODE_RETH, {"RETH", {{"address", 64}, {"rkey", 32}, {"dma_length", 32}}}},
+    {OPCODE_ATOMIC_ETH, {"AtomicETH", {{"address", 64}, {"rkey", 32}, {"swap_or_add", 64}, {"compare", 64}}}},
+    {OPCODE_AETH, {"AETH", {{"syndrome", 8}, {"msn", 24}}}},
+    {OPCODE_ATOMIC_ACK_ETH, {"AtomicAckETH", {{"original", 64}}}},
+    {OPCODE_IMM, {"ImmDt", {{"immediate", 32}}}},
+    {OPCODE_IETH, {"IETH", {{"rkey", 32}}}},
+};
+/* clang-format on */
+
+struct search {
+    uint32_t wanted, at;
+    struct pkt_field found;
+};
+
+static void pass_header(struct search *search, const struct header_format *format)
+{
+    for (size_t i = 0; i < MAX_FIELDS && format->fields[i].name; i++) {
+        if (search->at <= search->wanted)
+            search->found =
+                (struct pkt_field){format->name, format->fields[i].name, search->at, format->fields[i].bits};
+        search->at += format->fields[i].bits;
+    }
+}
+
+static void pass_route(struct search *search, const struct pkt_route *route)
+{
+    if (encap_is_infiniband(route->encap)) {
+        pass_header(search, &lrh);
+    } else {
+        pass_header(search, &macs);
+        if (route->has_vlan)
+            pass_header(search, &vlan);
+        pass_header(search, &ethertype);
+    }
+    if (route->encap == ENCAP_ROCE_V2_IPV4 || route->encap == ENCAP_ROCE_V2_IPV6) {
+        pass_header(search, route->encap == ENCAP_ROCE_V2_IPV4 ? &ipv4 : &ipv6);
+        pass_header(search, &udp);
+    } else if (route->encap != ENCAP_IB_LOCAL) {
+        pass_header(search, &grh);
+    }
+}
+
+static struct pkt_field header_field_at(const struct pkt_desc *desc, uint32_t bit)
+{
+    struct search search = {.wanted = bit};
+
+    pass_route(&search, &desc->route);
+    pass_header(&search, &bth);
+    pass_header(&search, opcode_psn_mask(desc->opcode) == PSN_MASK ? &narrow_psn : &wide_psn);
+    for (size_t i = 0; i < ARRAY_SIZE(extended_headers); i++) {
+        if (opcode_table[desc->opcode].flags & extended_headers[i].flag)
+            pass_header(&search, &extended_headers[i].format);
+    }
+    if (desc->opcode == IB_OPCODE_CNP)
+        pass_header(&search, &cnp);
+    return search.found;
+}
+
+struct pkt_field pkt_field_at(const struct pkt_desc *desc, uint32_t bit)
+{
+    struct pkt_layout layout = pkt_layout_of(desc);
+    uint32_t byte = bit / 8, pad_offset = layout.icrc_offset - layout.pad;
+
+    if (byte < layout.payload_offset)
+        return header_field_at(desc, bit);
+    if (byte < pad_offset)
+        return (struct pkt_field){"payload", NULL, 8 * byte, 8};
+    if (byte < layout.icrc_offset)
+        return (struct pkt_field){"pad", NULL, 8 * pad_offset, 8 * layout.pad};
+    if (byte < layout.icrc_offset + ICRC_LENGTH)
+        return (struct pkt_field){"ICRC", NULL, 8 * layout.icrc_offset, 8 * ICRC_LENGTH};
+    return (struct pkt_field){"VCRC", NULL, 8 * (layout.icrc_offset + ICRC_LENGTH), 8 * VCRC_LENGTH};
+}

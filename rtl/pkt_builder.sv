@@ -1,0 +1,138 @@
+// Builds one RoCE or InfiniBand frame for each descriptor. Cycle-exact twin of models/wire/pin_model.c: change both
+// together. docs/packet-builder.md is the contract.
+// Latency: the first beat is valid four cycles after the descriptor is accepted; then one beat a cycle, with frames
+// back to back. While the output is stalled, every stage holds.
+// Byte order: the first byte on the wire is in bits 7:0. Only the last beat of a frame or payload may be partial.
+module pkt_builder (
+  input  logic                          clk_i,
+  input  logic                          rst_ni,
+  // Descriptor, held until accepted
+  input  logic                          desc_valid_i,
+  output logic                          desc_ready_o,
+  input  pkt_pkg::desc_t                desc_i,
+  // Payload stream; a descriptor with no payload has no beat here
+  input  logic                          payload_valid_i,
+  output logic                          payload_ready_o,
+  input  logic [pkt_pkg::BeatBits-1:0]  payload_data_i,
+  input  logic [pkt_pkg::BeatBytes-1:0] payload_keep_i,
+  input  logic                          payload_last_i,
+  // Frame stream; tx_valid_o never waits for tx_ready_i
+  output logic                          tx_valid_o,
+  input  logic                          tx_ready_i,
+  output logic [pkt_pkg::BeatBits-1:0]  tx_data_o,
+  output logic [pkt_pkg::BeatBytes-1:0] tx_keep_o,
+  output logic                          tx_last_o,
+  output logic                          idle_o  // nothing in flight: with no valid input, the clock may be skipped
+);
+  // verilator lint_off UNUSEDSIGNAL
+  pkt_pkg::tag_t assembled_tag, icrc_tag, tx_tag;
+  // verilator lint_on UNUSEDSIGNAL
+  logic [pkt_pkg::BeatBits-1:0] assembled_data, invariant_data, icrc_data;
+  logic advance, assembling;
+
+  assign advance = !tx_tag.valid || tx_ready_i;
+
+  pkt_assemble u_assemble (
+    .clk_i,
+    .rst_ni,
+    .advance_i(advance),
+    .desc_valid_i,
+    .desc_ready_o,
+    .desc_i,
+    .payload_valid_i,
+    .payload_ready_o,
+    .payload_data_i,
+    .payload_keep_i,
+    .payload_last_i,
+    .busy_o   (assembling),
+    .tag_o    (assembled_tag),
+    .data_o   (assembled_data)
+  );
+
+  pkt_invariant u_invariant (
+    .tag_i (assembled_tag),
+    .data_i(assembled_data),
+    .data_o(invariant_data)
+  );
+
+  pkt_crc #(
+    .Width     (32),
+    .Polynomial(32'hedb88320),
+    .Seed      (32'd0)
+  ) u_icrc (
+    .clk_i,
+    .rst_ni,
+    .advance_i  (advance),
+    .enable_i   (assembled_tag.has_icrc),
+    .following_i(assembled_tag.has_vcrc ? 2'd2 : 2'd0),
+    .tag_i      (assembled_tag),
+    .data_i     (assembled_data),
+    .covered_i  (invariant_data),
+    .tag_o      (icrc_tag),
+    .data_o     (icrc_data)
+  );
+
+  pkt_crc #(
+    .Width     (16),
+    .Polynomial(16'hd008),
+    .Seed      (16'hffff)
+  ) u_vcrc (
+    .clk_i,
+    .rst_ni,
+    .advance_i  (advance),
+    .enable_i   (icrc_tag.has_vcrc),
+    .following_i(2'd0),
+    .tag_i      (icrc_tag),
+    .data_i     (icrc_data),
+    .covered_i  (icrc_data),
+    .tag_o      (tx_tag),
+    .data_o     (tx_data_o)
+  );
+
+  assign tx_valid_o = tx_tag.valid;
+  assign tx_last_o = tx_tag.left <= 17'(pkt_pkg::BeatBytes);
+  assign tx_keep_o = ~({pkt_pkg::BeatBytes{1'b1}} << tx_tag.left);
+  assign idle_o = !(assembling || assembled_tag.valid || icrc_tag.valid || tx_tag.valid);
+
+`ifndef SYNTHESIS
+  pkt_stream_check #(
+    .Width($bits(desc_i))
+  ) u_desc_check (
+    .clk_i,
+    .rst_ni,
+    .valid_i(desc_valid_i),
+    .ready_i(desc_ready_o),
+    .data_i (desc_i)
+  );
+
+  pkt_stream_check #(
+    .Width(pkt_pkg::BeatBits + pkt_pkg::BeatBytes + 1)
+  ) u_payload_check (
+    .clk_i,
+    .rst_ni,
+    .valid_i(payload_valid_i),
+    .ready_i(payload_ready_o),
+    .data_i ({payload_last_i, payload_keep_i, payload_data_i})
+  );
+
+  pkt_stream_check #(
+    .Width(pkt_pkg::BeatBits + pkt_pkg::BeatBytes + 1)
+  ) u_tx_check (
+    .clk_i,
+    .rst_ni,
+    .valid_i(tx_valid_o),
+    .ready_i(tx_ready_i),
+    .data_i ({tx_last_o, tx_keep_o, tx_data_o})
+  );
+
+  // verilator lint_off SYNCASYNCNET
+  always_ff @(posedge clk_i) begin
+    if (rst_ni && desc_valid_i) begin
+      DescVersionKnown: assert (desc_i.version == pkt_pkg::DescVersion);
+      DescEncapKnown: assert (desc_i.encap <= pkt_pkg::IbGlobal);
+      RawFrameNotEmpty: assert (!desc_i.raw || desc_i.payload_length != 16'd0);
+    end
+  end
+  // verilator lint_on SYNCASYNCNET
+`endif
+endmodule

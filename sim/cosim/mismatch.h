@@ -1,0 +1,8 @@
+/* Puts a lane's failure into protocol terms. */
+#pragma once
+
+#include "cosim/lane.h"
+
+/* Describes the cycle in which the lane has just failed. Leaves `time` and `message` to the caller. */
+void mismatch_describe(struct lockstep_mismatch *mismatch, const struct lane *lane, enum lockstep_failure failure,
+                       cycle_t origin);

@@ -1,0 +1,13 @@
+# The faults of the tests' plug-in, planted in a copy of the RTL. Each shows only in frames that ask for it.
+
+# Bit 8 of the PSN is stuck at zero.
+s/psn = desc_i\.psn\[30:0\];/psn = desc_i.psn[30:0] \& ~31'h100;/
+
+# With P_Key 0x0bad, the builder hangs before the last beat of the payload.
+s/assign payload_ready_o = wants_payload/& \&\& !(desc_q.pkey == 16'h0bad \&\& payload_left_q <= 16'd64)/
+
+# P_Key 0x0a55 trips an assertion.
+s/desc_i\.version == pkt_pkg::DescVersion/& \&\& desc_i.pkey != 16'h0a55/
+
+# With P_Key 0x0c1c, the ICRC masks the fields of an untagged frame as if it had a VLAN tag.
+s/tag_o\.has_vlan <= desc_q\.has_vlan/& || desc_q.pkey == 16'h0c1c/
