@@ -99,7 +99,7 @@ struct scenario_step {
     uint32_t offset;       /* of the buffers from a page boundary: 0 to 4095 */
     uint32_t depth;        /* 1 to 16384 */
     uint32_t signal_every; /* 1 to `depth` */
-    uint32_t statuses;     /* those allowed: bit n stands for the ibv_wc_status of value n */
+    uint32_t statuses;     /* those allowed: bit n stands for the rnicsim_wc_status of value n */
     uint64_t count;        /* on each of the connection's copies */
     int64_t imm, rkey;     /* 32 bits, or SCENARIO_UNSET */
     uint64_t add, compare, swap;
@@ -153,7 +153,6 @@ const char *scenario_source_name(const struct scenario *scenario, struct positio
 /* The words that scenarios use. */
 const char *scenario_op_name(enum scenario_op op);
 const char *scenario_fault_name(enum scenario_fault_kind kind);
-const char *scenario_status_name(unsigned ibv_wc_status); /* "REM_ACCESS_ERR"; NULL past the last */
 
 /* Writes the reference page, docs/keys.md. */
 void scenario_print_keys(FILE *out);

@@ -17,7 +17,7 @@ enum quantity {
 
 struct units_error {
     char problem[64]; /* follows the quoted text: "has no unit" */
-    char note[160];   /* the way out */
+    char note[160];   /* the way out; empty if it is to say what the range is */
 };
 
 /* Reads `text` in the quantity's base unit. On failure, fills `error`. */
@@ -38,3 +38,5 @@ struct units_text units_format(enum quantity quantity, uint64_t value);
 
 /* One word that units_parse() reads back as the same value: "612345ns", "6400KiB", "100Gbps". */
 struct units_text units_format_exact(enum quantity quantity, uint64_t value);
+
+const char *units_noun(enum quantity quantity); /* "a size" */

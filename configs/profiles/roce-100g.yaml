@@ -1,0 +1,75 @@
+# A 100 Gb/s RoCEv2 NIC on PCIe 4.0 x16. The figures are plausible for such a card, not measured on one.
+#
+# These are also the defaults: a profile of your own needs only the keys that differ. `rnicsim keys` gives the ranges.
+format: 1
+
+clock: 250MHz  # The core clock, which all `cycles` count.
+
+# The cable, unless the scenario's `link` says otherwise.
+link:
+  rate: 100Gbps  # The speed in each direction.
+  delay: 500ns   # From one end of a cable to the other.
+
+# The link to the host.
+pcie:
+  generation: 4          # Sets the speed of a lane and its encoding.
+  lanes: 16              # The width of the link.
+  max_payload: 256       # The most data in one TLP.
+  max_read_request: 512  # The most that one read request asks for.
+  tags: 256              # Read requests in flight.
+  write_buffer: 32KiB    # Writes that may wait for the link before the engines stall.
+  latency: 200ns         # One way, between the NIC's core and the root complex.
+  memory_latency: 150ns  # For the root complex to answer a read.
+
+# The driver's costs on the host's CPU.
+host:
+  post: 60ns            # CPU time to build one work request or command.
+  doorbell: 20ns        # CPU time for one write to a BAR, with its barrier.
+  poll: 30ns            # CPU time for each completion that a poll returns.
+  register_read: 600ns  # How long a register read stalls the CPU.
+  interrupt: 2us        # From an MSI-X message to its handler.
+
+# The block that takes doorbells from the host.
+doorbell:
+  cycles: 2        # To take in one doorbell.
+  queue_depth: 64  # Doorbells that may wait before the CPU stalls.
+
+# Service times of the control path.
+firmware:
+  slots: 4               # Commands in service at once.
+  function_cycles: 2500  # To start or stop the function.
+  region_cycles: 500     # To register or deregister a memory region.
+  cq_cycles: 400         # For a command on a CQ.
+  srq_cycles: 400        # For a command on an SRQ.
+  qp_cycles: 750         # To create, modify or destroy a QP.
+  query_cycles: 250      # To query a QP.
+
+# What is held on chip. A miss costs a DMA read.
+cache:
+  contexts: 2048       # QP halves, CQs, SRQs and regions held on chip.
+  translations: 1024   # Lines of 32 page addresses held on chip.
+  misses_in_flight: 4  # Misses that may be fetched at once.
+
+# From the send queue to the wire.
+send:
+  wqe_cycles: 4          # To decode a work request.
+  packet_cycles: 4       # To check keys and issue one packet.
+  fetch_bytes: 512       # The most of a send queue that one DMA read takes.
+  wqes_in_flight: 256    # Work requests in progress on each QP.
+  window: 2048           # Unacknowledged packets on each QP.
+  ack_request_every: 16  # Packets between requests for an ACK, within a long message.
+  buffer: 64KiB          # Payload on its way to the packet builder; requests and responses each have this much.
+  buffer_packets: 64     # The same limit, in packets.
+  mac_buffer: 12KiB      # Built frames that wait for the wire.
+  mac_cycles: 20         # Through the MAC and PHY.
+
+# From the wire to host memory.
+receive:
+  mac_cycles: 20      # Through the PHY and MAC.
+  parser_cycles: 6    # To parse the headers and check the ICRC.
+  packet_cycles: 3    # For the transport's checks. A packet also takes a cycle for each 64 bytes.
+  buffer: 1MiB        # Frames that may wait; more are dropped.
+  prefetch: 8         # Receive requests held on chip for each queue.
+  ack_cycles: 3       # To issue a response packet.
+  ack_holdoff: 200ns  # ACKs of one QP that fall due within this time become one.
+  cqe_cycles: 4       # To form a completion.

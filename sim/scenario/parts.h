@@ -1,0 +1,25 @@
+/* The readers of a scenario's structured keys, in the order in which they must run. Each takes the cursor of its own
+ * key, which may be absent, and returns false or NULL after reporting an error. */
+#pragma once
+
+#include "scenario/reader.h"
+
+/* override.c: returns a copy of `root` in which one "KEY=VALUE" has been set. */
+const struct node *apply_override(struct reader *reader, const struct node *root, const char *option);
+
+/* profile.c: `inherited` is what stands if `nic` names no profile; NULL for the default one. */
+const struct profile *read_nic(struct reader *reader, const struct cursor *nic, const struct profile *inherited);
+
+/* hosts.c: rewrites any form of `hosts` as a map from names to settings. */
+const struct node *hosts_as_map(struct reader *reader, const struct cursor *hosts);
+bool read_hosts(struct reader *reader, const struct cursor *hosts, const struct profile *profile);
+bool read_link(struct reader *reader, const struct cursor *link);
+
+/* traffic.c */
+bool read_connections(struct reader *reader, const struct cursor *list);
+bool read_faults(struct reader *reader, const struct cursor *list);
+bool read_steps(struct reader *reader, const struct cursor *list);
+
+/* expectations.c */
+bool read_expectations(struct reader *reader, const struct cursor *map);
+char *dotted_path(struct pool *pool, const char *path, size_t length); /* `steps[0].gbps` as `steps.0.gbps` */

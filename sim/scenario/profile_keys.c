@@ -1,0 +1,137 @@
+/* The keys of a NIC profile. Their defaults are the profile roce-100g. */
+#include "scenario/key_rows.h"
+
+#define MILLION UINT64_C(1000000)
+#define CYCLES  COUNT(1, MILLION)
+#define ENTRIES COUNT(1, 65536)
+#define DELAY   TIME(0, PICOS_PER_S)
+
+#define PROFILE(member) FIELD(struct profile, member)
+
+/* A group only gathers keys under one name: their offsets stay those within the whole profile. */
+#define GROUP(rows, noun, example) SECTION((&(const struct section){noun, example, KEYS(rows)}))
+
+/* clang-format off */
+
+static const struct key link_rows[] = {
+    {"rate", FIELD(struct link_config, bits_per_second), NUMBER(QUANTITY_RATE, MILLION, 10 * MILLION * MILLION),
+     .fallback = "100Gbps", .help = "The speed in each direction."},
+    {"delay", FIELD(struct link_config, delay), DELAY, .fallback = "500ns",
+     .help = "From one end of a cable to the other."},
+};
+
+const struct section link_keys = {"a link", "{rate: 100Gbps, delay: 500ns}", KEYS(link_rows)};
+
+static const struct key pcie_rows[] = {
+    {"generation", PROFILE(nic.pcie.generation), COUNT(1, 5), .fallback = "4",
+     .help = "Sets the speed of a lane and its encoding."},
+    {"lanes", PROFILE(nic.pcie.lanes), COUNT(1, 16), .flags = KEY_POWER_OF_TWO, .fallback = "16",
+     .help = "The width of the link."},
+    {"max_payload", PROFILE(nic.pcie.max_payload), SIZE(128, 4096), .flags = KEY_POWER_OF_TWO, .fallback = "256",
+     .help = "The most data in one TLP."},
+    {"max_read_request", PROFILE(nic.pcie.max_read_request), SIZE(128, 4096), .flags = KEY_POWER_OF_TWO,
+     .fallback = "512", .help = "The most that one read request asks for."},
+    {"tags", PROFILE(nic.pcie.tags), COUNT(1, 1024), .fallback = "256", .help = "Read requests in flight."},
+    {"write_buffer", PROFILE(nic.pcie.write_buffer), SIZE(4 * KIB, GIB), .fallback = "32KiB",
+     .help = "Writes that may wait for the link before the engines stall."},
+    {"latency", PROFILE(nic.pcie.latency), TIME(PICOS_PER_NS, PICOS_PER_S), .fallback = "200ns",
+     .help = "One way, between the NIC's core and the root complex."},
+    {"memory_latency", PROFILE(nic.pcie.memory_latency), DELAY, .fallback = "150ns",
+     .help = "For the root complex to answer a read."},
+};
+
+static const struct key host_rows[] = {
+    {"post", PROFILE(host.post), DELAY, .fallback = "60ns", .help = "CPU time to build one work request or command."},
+    {"doorbell", PROFILE(host.doorbell), DELAY, .fallback = "20ns",
+     .help = "CPU time for one write to a BAR, with its barrier."},
+    {"poll", PROFILE(host.poll), DELAY, .fallback = "30ns", .help = "CPU time for each completion that a poll returns."},
+    {"register_read", PROFILE(host.register_read), DELAY, .fallback = "600ns",
+     .help = "How long a register read stalls the CPU."},
+    {"interrupt", PROFILE(host.interrupt), DELAY, .fallback = "2us", .help = "From an MSI-X message to its handler."},
+};
+
+static const struct key doorbell_rows[] = {
+    {"cycles", PROFILE(nic.doorbell.cycles), CYCLES, .fallback = "2", .help = "To take in one doorbell."},
+    {"queue_depth", PROFILE(nic.doorbell.queue_depth), ENTRIES, .fallback = "64",
+     .help = "Doorbells that may wait before the CPU stalls."},
+};
+
+static const struct key firmware_rows[] = {
+    {"slots", PROFILE(nic.firmware.slots), COUNT(1, 256), .fallback = "4", .help = "Commands in service at once."},
+    {"function_cycles", PROFILE(nic.firmware.function_cycles), CYCLES, .fallback = "2500",
+     .help = "To start or stop the function."},
+    {"region_cycles", PROFILE(nic.firmware.region_cycles), CYCLES, .fallback = "500",
+     .help = "To register or deregister a memory region."},
+    {"cq_cycles", PROFILE(nic.firmware.cq_cycles), CYCLES, .fallback = "400", .help = "For a command on a CQ."},
+    {"srq_cycles", PROFILE(nic.firmware.srq_cycles), CYCLES, .fallback = "400", .help = "For a command on an SRQ."},
+    {"qp_cycles", PROFILE(nic.firmware.qp_cycles), CYCLES, .fallback = "750",
+     .help = "To create, modify or destroy a QP."},
+    {"query_cycles", PROFILE(nic.firmware.query_cycles), CYCLES, .fallback = "250", .help = "To query a QP."},
+};
+
+static const struct key cache_rows[] = {
+    {"contexts", PROFILE(nic.cache.contexts), COUNT(16, 1 << 20), .fallback = "2048",
+     .help = "QP halves, CQs, SRQs and regions held on chip."},
+    {"translations", PROFILE(nic.cache.translations), COUNT(1, 65536), .flags = KEY_POWER_OF_TWO, .fallback = "1024",
+     .help = "Lines of 32 page addresses held on chip."},
+    {"misses_in_flight", PROFILE(nic.cache.misses_in_flight), COUNT(1, 1024), .fallback = "4",
+     .help = "Misses that may be fetched at once."},
+};
+
+static const struct key send_rows[] = {
+    {"wqe_cycles", PROFILE(nic.send.wqe_cycles), CYCLES, .fallback = "4", .help = "To decode a work request."},
+    {"packet_cycles", PROFILE(nic.send.packet_cycles), CYCLES, .fallback = "4",
+     .help = "To check keys and issue one packet."},
+    {"fetch_bytes", PROFILE(nic.send.fetch_bytes), SIZE(64, 4096), .fallback = "512",
+     .help = "The most of a send queue that one DMA read takes."},
+    {"wqes_in_flight", PROFILE(nic.send.wqes_in_flight), COUNT(1, 16384), .fallback = "256",
+     .help = "Work requests in progress on each QP."},
+    {"window", PROFILE(nic.send.window), COUNT(1, 1 << 22), .fallback = "2048",
+     .help = "Unacknowledged packets on each QP."},
+    {"ack_request_every", PROFILE(nic.send.ack_request_every), ENTRIES, .fallback = "16",
+     .help = "Packets between requests for an ACK, within a long message."},
+    {"buffer", PROFILE(nic.send.buffer), SIZE(8 * KIB, GIB), .fallback = "64KiB",
+     .help = "Payload on its way to the packet builder; requests and responses each have this much."},
+    {"buffer_packets", PROFILE(nic.send.buffer_packets), ENTRIES, .fallback = "64",
+     .help = "The same limit, in packets."},
+    {"mac_buffer", PROFILE(nic.send.mac_buffer), SIZE(9 * KIB, GIB), .fallback = "12KiB",
+     .help = "Built frames that wait for the wire."},
+    {"mac_cycles", PROFILE(nic.send.mac_cycles), CYCLES, .fallback = "20", .help = "Through the MAC and PHY."},
+};
+
+static const struct key receive_rows[] = {
+    {"mac_cycles", PROFILE(nic.receive.mac_cycles), CYCLES, .fallback = "20", .help = "Through the PHY and MAC."},
+    {"parser_cycles", PROFILE(nic.receive.parser_cycles), CYCLES, .fallback = "6",
+     .help = "To parse the headers and check the ICRC."},
+    {"packet_cycles", PROFILE(nic.receive.packet_cycles), CYCLES, .fallback = "3",
+     .help = "For the transport's checks. A packet also takes a cycle for each 64 bytes."},
+    {"buffer", PROFILE(nic.receive.buffer), SIZE(16 * KIB, GIB), .fallback = "1MiB",
+     .help = "Frames that may wait; more are dropped."},
+    {"prefetch", PROFILE(nic.receive.prefetch), COUNT(1, 256), .fallback = "8",
+     .help = "Receive requests held on chip for each queue."},
+    {"ack_cycles", PROFILE(nic.receive.ack_cycles), CYCLES, .fallback = "3", .help = "To issue a response packet."},
+    {"ack_holdoff", PROFILE(nic.receive.ack_holdoff), DELAY, .fallback = "200ns",
+     .help = "ACKs of one QP that fall due within this time become one."},
+    {"cqe_cycles", PROFILE(nic.receive.cqe_cycles), CYCLES, .fallback = "4", .help = "To form a completion."},
+};
+
+static const struct key profile_rows[] = {
+    {FORMAT_ROW, .only = 1U << PROFILE_FILE},
+    {"profile", STRUCTURE("a shipped profile's name, or a path"), .only = 1U << PROFILE_OVERRIDES,
+     .implied = "`" DEFAULT_PROFILE "`", .help = "In a scenario's `nic` map only: the profile that the other keys change."},
+    {"clock", PROFILE(nic.clock_period), .type = KEY_CLOCK, .quantity = QUANTITY_FREQUENCY, .min = MILLION,
+     .max = 10000 * MILLION, .fallback = "250MHz",
+     .help = "The core clock, which all `cycles` count. Its period is rounded to a picosecond."},
+    {"link", PROFILE(link), SECTION(&link_keys)},
+    {"pcie", GROUP(pcie_rows, "the PCIe link", "{generation: 4, lanes: 16}")},
+    {"host", GROUP(host_rows, "the host's CPU", "{post: 60ns}")},
+    {"doorbell", GROUP(doorbell_rows, "the doorbell block", "{cycles: 2}")},
+    {"firmware", GROUP(firmware_rows, "the firmware", "{slots: 4}")},
+    {"cache", GROUP(cache_rows, "the cache", "{contexts: 2048}")},
+    {"send", GROUP(send_rows, "the send path", "{window: 2048}")},
+    {"receive", GROUP(receive_rows, "the receive path", "{buffer: 1MiB}")},
+};
+
+const struct section profile_keys = {"a profile", "clock: 250MHz", KEYS(profile_rows), .ignored_prefix = "x-"};
+
+/* clang-format on */

@@ -1,0 +1,77 @@
+/* Prints the key table as Markdown. */
+#include "base/util.h"
+#include "rnicsim/verbs.h"
+#include "scenario/value.h"
+#include "wire/opcode.h"
+
+static struct phrase default_of(const struct key *key)
+{
+    if (key->flags & KEY_REQUIRED)
+        return phrase("required");
+    if (key->fallback)
+        return phrase("`%s`", key->fallback);
+    return phrase("%s", key->implied ? key->implied : "none");
+}
+
+static void print_rows(FILE *out, const struct section *section, const char *prefix)
+{
+    for (const struct key *key = section->keys; key < section->keys + section->key_count; key++) {
+        if (key->type == KEY_SECTION) {
+            print_rows(out, key->section, phrase("%s%s.", prefix, key->name).text);
+            continue;
+        }
+        fprintf(out, "| `%s%s` | ", prefix, key->name);
+        if (section->variants)
+            fprintf(out, "%s | ", key->only ? key_variants(section, key).text : "any");
+        fprintf(out, "%s | %s | %s |\n", key_values(key).text, default_of(key).text, key->help);
+    }
+}
+
+static void print_section(FILE *out, const char *title, const struct section *section)
+{
+    fprintf(out, "\n## %s\n\nExample: `%s`\n\n", title, section->example);
+    if (section->variants) {
+        fputs("| Kind | What it does |\n|---|---|\n", out);
+        for (size_t i = 0; i < section->variant_count; i++)
+            fprintf(out, "| `%s` | %s |\n", section->variants[i].name, section->variants[i].help);
+        fputs("\n| Key | In | Values | Default | Meaning |\n|---|---|---|---|---|\n", out);
+    } else {
+        fputs("| Key | Values | Default | Meaning |\n|---|---|---|---|\n", out);
+    }
+    print_rows(out, section, "");
+}
+
+static void print_statuses(FILE *out)
+{
+    fputs("\n## Statuses\n\nThe names are those of `ibv_wc_status`, with or without `IBV_WC_`.\n\n", out);
+    for (enum rnicsim_wc_status status = RNICSIM_WC_SUCCESS; rnicsim_wc_status_name(status); status++)
+        fprintf(out, "%s`%s`", status == RNICSIM_WC_SUCCESS ? "" : ", ", rnicsim_wc_status_name(status));
+    fputc('\n', out);
+}
+
+static void print_opcodes(FILE *out)
+{
+    fputs("\n## Opcodes\n\nThe specification's names, such as `RC RDMA WRITE FIRST`, work too.\n\n"
+          "| Number | Name |\n|---|---|\n",
+          out);
+    for (unsigned opcode = IB_RC; opcode <= (IB_RC | IB_OPERATION_MASK); opcode++)
+        if (opcode_table[opcode].name)
+            fprintf(out, "| 0x%02x | `%s` |\n", opcode, short_opcode_name(opcode_table[opcode].name).text);
+}
+
+void scenario_print_keys(FILE *out)
+{
+    fputs("# Scenario and profile keys\n\n"
+          "`rnicsim keys` prints this page from the table that the loader uses. [Scenarios](scenario.md) explains\n"
+          "units, limits and `--set`.\n",
+          out);
+    print_section(out, "Top level", &scenario_keys);
+    print_section(out, "Hosts", &host_keys);
+    print_section(out, "Connections", &connection_keys);
+    print_section(out, "Faults", &fault_keys);
+    print_section(out, "Steps", &step_keys);
+    print_section(out, "Expected ranges", &range_keys);
+    print_section(out, "NIC profiles", &profile_keys);
+    print_statuses(out);
+    print_opcodes(out);
+}

@@ -1,0 +1,105 @@
+#include "scenario/scenario.h"
+
+#include "base/util.h"
+#include "scenario/parts.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+
+static bool read_parts(struct reader *reader, const struct cursor *root)
+{
+    static const struct {
+        const char *key;
+        bool (*read)(struct reader *, const struct cursor *);
+    } after_hosts[] = {
+        {"link", read_link},   {"connections", read_connections}, {"faults", read_faults},
+        {"steps", read_steps}, {"expect", read_expectations},
+    };
+    struct cursor nic = cursor_key(root, "nic"), hosts = cursor_key(root, "hosts");
+    const struct profile *profile = read_nic(reader, &nic, NULL);
+
+    if (!profile || !read_hosts(reader, &hosts, profile))
+        return false;
+    for (size_t i = 0; i < ARRAY_SIZE(after_hosts); i++) {
+        struct cursor part = cursor_key(root, after_hosts[i].key);
+
+        if (!after_hosts[i].read(reader, &part))
+            return false;
+    }
+    return true;
+}
+
+static bool read_scenario(struct reader *reader, const struct scenario_input *input)
+{
+    struct scenario *scenario = reader->scenario;
+    struct cursor root = {.node = reader_open(reader, input->path, &scenario_keys, NULL)};
+
+    for (size_t i = 0; root.node && i < input->set_count; i++)
+        root.node = apply_override(reader, root.node, input->sets[i]);
+    /* A newer format may have keys that this release does not know, so the version is checked first. */
+    if (!root.node || !reader_check_format(reader, &root))
+        return false;
+    scenario->name = scenario->sources->all[0].name;
+    section_defaults(reader, &scenario_keys, 0, scenario);
+    return section_read(reader, &root, &scenario_keys, 0, scenario) && read_parts(reader, &root);
+}
+
+struct scenario *scenario_load(const struct scenario_input *input, FILE *errors)
+{
+    struct scenario *scenario = must_calloc(1, sizeof(*scenario));
+
+    scenario->sources = must_calloc(1, sizeof(*scenario->sources));
+    struct reader reader = {
+        .documents = {.sources = scenario->sources, .errors = errors},
+        .scenario = scenario,
+        .profile_folder = input->profile_folder,
+    };
+    bool ok = read_scenario(&reader, input);
+
+    names_release(&reader.hosts);
+    names_release(&reader.connections);
+    names_release(&reader.profiles);
+    pool_release(&reader.documents.pool);
+    if (ok)
+        return scenario;
+    scenario_destroy(scenario);
+    return NULL;
+}
+
+void scenario_destroy(struct scenario *scenario)
+{
+    if (!scenario)
+        return;
+    sources_release(scenario->sources);
+    free(scenario->sources);
+    free(scenario);
+}
+
+void scenario_report(const struct scenario *scenario, FILE *out, struct position position, const char *note,
+                     const char *format, ...)
+{
+    char *message;
+    va_list arguments;
+
+    va_start(arguments, format);
+    if (vasprintf(&message, format, arguments) < 0)
+        out_of_memory();
+    va_end(arguments);
+    sources_report(scenario->sources, out, position, message, note);
+    free(message);
+}
+
+const char *scenario_source_name(const struct scenario *scenario, struct position position)
+{
+    return scenario->sources->all[position.source].name;
+}
+
+const char *scenario_op_name(enum scenario_op op)
+{
+    return step_keys.variants[op].name;
+}
+
+const char *scenario_fault_name(enum scenario_fault_kind kind)
+{
+    return fault_keys.variants[kind].name;
+}

@@ -1,0 +1,225 @@
+/* Reads connections, faults and steps, and checks the rules that span several keys. */
+#include "base/util.h"
+#include "driver/driver.h"
+#include "scenario/bounds.h"
+#include "scenario/parts.h"
+
+#define ATOMIC_BYTES 8
+
+/* What the steps so far add up to. */
+struct workload {
+    uint64_t steps, packets, waited;
+};
+
+/* Returns room for the list's items, or NULL if it is no list. */
+static void *open_list(struct reader *reader, const struct cursor *list, const struct section *section, size_t size,
+                       uint32_t *count)
+{
+    if (node_given(list->node) && list->node->kind != NODE_LIST) {
+        reader_fail_kind(reader, list, "a list", phrase("start each item with a dash: - %s", section->example).text);
+        return NULL;
+    }
+    *count = node_given(list->node) ? list->node->count : 0;
+    if (*count > MAX_LISTED) {
+        reader_fail(
+            reader, list,
+            phrase("the limit is %s; count repeats an item", units_format(QUANTITY_COUNT, MAX_LISTED).text).text,
+            "the list is too long");
+        return NULL;
+    }
+    return pool_array(reader_pool(reader), *count, size);
+}
+
+/* Adds to a total that may not pass `limit`. */
+static bool add_up(const struct reader *reader, const struct cursor *at, uint64_t *total, uint64_t amount,
+                   uint64_t limit, const char *what)
+{
+    if (!__builtin_add_overflow(*total, amount, total) && *total <= limit)
+        return true;
+    return reader_fail(reader, at,
+                       phrase("the limit is %s; lower a count", units_format(QUANTITY_COUNT, limit).text).text,
+                       "this makes too many %s", what);
+}
+
+static bool name_connection(struct reader *reader, const struct cursor *item, const char *name)
+{
+    struct name *entry = names_enter(&reader->connections, &reader->documents.pool, name);
+    struct cursor at = cursor_key(item, "name");
+
+    if (entry->value)
+        return reader_fail_repeat(reader, &at, entry->value,
+                                  phrase("another connection is named %s", phrase_quote(name).text).text,
+                                  "give each connection its own name");
+    *entry = (struct name){name, (void *)(at.node ? at.node : item->node), item->index};
+    return true;
+}
+
+bool read_connections(struct reader *reader, const struct cursor *list)
+{
+    struct scenario *scenario = reader->scenario;
+    uint64_t *qps = pool_array(&reader->documents.pool, scenario->host_count, sizeof(*qps)), total = 0;
+
+    scenario->connections =
+        open_list(reader, list, &connection_keys, sizeof(*scenario->connections), &scenario->connection_count);
+    for (uint32_t i = 0; scenario->connections && i < scenario->connection_count; i++) {
+        struct scenario_connection *connection = &scenario->connections[i];
+        struct cursor item = cursor_item(list, i), count = cursor_key(&item, "count");
+
+        connection->position = item.node->position;
+        section_defaults(reader, &connection_keys, 0, connection);
+        if (!section_read(reader, &item, &connection_keys, 0, connection) ||
+            !name_connection(reader, &item, connection->name) ||
+            !add_up(reader, &count, &qps[connection->from], connection->count, MAX_QPS_PER_HOST, "QPs on one host") ||
+            !add_up(reader, &count, &qps[connection->to], connection->count, MAX_QPS_PER_HOST, "QPs on one host") ||
+            !add_up(reader, &count, &total, connection->count, MAX_CONNECTIONS, "connections"))
+            return false;
+    }
+    return scenario->connections != NULL;
+}
+
+static bool check_end(const struct reader *reader, const struct cursor *at,
+                      const struct scenario_connection *connection, uint32_t host)
+{
+    const struct scenario_host *hosts = reader->scenario->hosts;
+
+    return host == connection->from || host == connection->to ||
+           reader_fail(reader, at,
+                       phrase("choose %s or %s", hosts[connection->from].name, hosts[connection->to].name).text,
+                       "%s is not an end of the connection %s", phrase_quote(hosts[host].name).text,
+                       phrase_quote(connection->name).text);
+}
+
+static bool read_fault(struct reader *reader, const struct cursor *item, struct scenario_fault *fault, uint64_t *total)
+{
+    struct cursor body;
+    unsigned kind;
+
+    fault->rate = 1;
+    if (!variant_read(reader, item, &fault_keys, &kind, &body, fault))
+        return false;
+    fault->kind = (enum scenario_fault_kind)kind;
+    fault->position = node_key(item->node, 0)->position;
+    if (fault->conn == SCENARIO_UNSET)
+        return add_up(reader, &body, total, 1, MAX_FAULTS, "faults");
+    const struct scenario_connection *connection = &reader->scenario->connections[fault->conn];
+    struct cursor from = cursor_key(&body, "from");
+
+    return (fault->from == SCENARIO_UNSET || check_end(reader, &from, connection, (uint32_t)fault->from)) &&
+           add_up(reader, &body, total, connection->count, MAX_FAULTS, "faults, with one for each connection");
+}
+
+bool read_faults(struct reader *reader, const struct cursor *list)
+{
+    struct scenario *scenario = reader->scenario;
+    uint64_t total = 0;
+
+    scenario->faults = open_list(reader, list, &fault_keys, sizeof(*scenario->faults), &scenario->fault_count);
+    for (uint32_t i = 0; scenario->faults && i < scenario->fault_count; i++) {
+        struct cursor item = cursor_item(list, i);
+
+        if (!read_fault(reader, &item, &scenario->faults[i], &total))
+            return false;
+    }
+    return scenario->faults != NULL;
+}
+
+/* Settles the connection, and the end of it, at which a step posts. */
+static bool place_step(const struct reader *reader, const struct cursor *body, struct scenario_step *step)
+{
+    const struct scenario *scenario = reader->scenario;
+    bool receives = step->op == SCENARIO_OP_RECV;
+    struct cursor end = cursor_key(body, receives ? "at" : "from");
+
+    if (scenario->connection_count == 0)
+        return reader_fail(reader, body, phrase("add connections: [%s]", connection_keys.example).text,
+                           "there is no connection to post on");
+    if (scenario->connection_count > 1 && !node_given(node_find(body->node, "conn")))
+        return reader_fail(
+            reader, body,
+            phrase("with several connections, say which one, as in conn: %s", scenario->connections[0].name).text,
+            "the key conn is missing");
+    const struct scenario_connection *connection = &scenario->connections[step->conn];
+
+    if (!node_given(end.node))
+        step->host = receives ? connection->to : connection->from;
+    step->at_to_end = receives ? step->host == connection->to : step->host != connection->from;
+    return check_end(reader, &end, connection, step->host);
+}
+
+static bool check_request(const struct reader *reader, const struct cursor *body, const struct scenario_step *step)
+{
+    if (step->is_inline && step->size > DRIVER_MAX_INLINE) {
+        struct cursor size = cursor_key(body, "size");
+
+        return reader_fail(reader, &size,
+                           phrase("choose %d bytes or fewer, or leave out inline", DRIVER_MAX_INLINE).text,
+                           "%u bytes cannot be sent inline", step->size);
+    }
+    if (step->signal_every > step->depth) {
+        struct cursor every = cursor_key(body, "signal_every");
+
+        return reader_fail(reader, &every, "raise depth: only a completion frees room in the send queue",
+                           "%u is more than the depth of %u", step->signal_every, step->depth);
+    }
+    return true;
+}
+
+static bool add_requests(const struct reader *reader, const struct cursor *body, const struct scenario_step *step,
+                         struct workload *workload)
+{
+    const struct scenario_connection *connection = &reader->scenario->connections[step->conn];
+    uint64_t each = step->op == SCENARIO_OP_RECV ? 1 : MAX(DIV_ROUND_UP((uint64_t)step->size, connection->mtu), 1);
+    uint64_t packets;
+
+    if (__builtin_mul_overflow(step->count * connection->count, each, &packets))
+        packets = UINT64_MAX;
+    return add_up(reader, body, &workload->steps, connection->count, MAX_STEPS,
+                  "steps, with one for each connection") &&
+           add_up(reader, body, &workload->packets, packets, MAX_PACKETS, "packets for one run");
+}
+
+static bool add_wait(const struct reader *reader, const struct cursor *body, uint64_t wait, struct workload *workload)
+{
+    workload->waited += wait == SCENARIO_ALL ? 0 : wait;
+    return workload->waited <= MAX_WAIT ||
+           reader_fail(reader, body, phrase("the limit is %s", units_format(QUANTITY_TIME, MAX_WAIT).text).text,
+                       "the waits add up to too long a time");
+}
+
+static bool read_step(struct reader *reader, const struct cursor *item, struct scenario_step *step,
+                      struct workload *workload)
+{
+    struct cursor body;
+    unsigned op;
+
+    if (!variant_read(reader, item, &step_keys, &op, &body, step))
+        return false;
+    step->op = (enum scenario_op)op;
+    step->position = node_key(item->node, 0)->position;
+    if (step->op == SCENARIO_OP_WAIT)
+        return add_wait(reader, &body, step->wait, workload);
+    if (step->op == SCENARIO_OP_FETCH_ADD || step->op == SCENARIO_OP_CMP_SWAP) {
+        step->size = ATOMIC_BYTES;
+        step->sges = 1;
+    } else if (step->op == SCENARIO_OP_RECV) {
+        step->depth = (uint32_t)MIN(step->count, MAX_QUEUE_DEPTH);
+        step->signal_every = 1;
+    }
+    return place_step(reader, &body, step) && check_request(reader, &body, step) &&
+           add_requests(reader, &body, step, workload);
+}
+
+bool read_steps(struct reader *reader, const struct cursor *list)
+{
+    struct scenario *scenario = reader->scenario;
+    struct workload workload = {0};
+
+    scenario->steps = open_list(reader, list, &step_keys, sizeof(*scenario->steps), &scenario->step_count);
+    for (uint32_t i = 0; scenario->steps && i < scenario->step_count; i++) {
+        struct cursor item = cursor_item(list, i);
+
+        if (!read_step(reader, &item, &scenario->steps[i], &workload))
+            return false;
+    }
+    return scenario->steps != NULL;
+}

@@ -1,0 +1,336 @@
+#include "scenario/value.h"
+
+#include "base/util.h"
+#include "rnicsim/verbs.h"
+#include "scenario/bounds.h"
+#include "scenario/suggest.h"
+#include "wire/opcode.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define LISTED_WORDS  24 /* a note lists no more choices than this */
+#define LISTED_POWERS 6
+#define STATUS_BITS   32
+
+static struct phrase list_words(const char *const *words)
+{
+    struct phrase list = {""};
+    size_t count = 0;
+
+    while (words[count])
+        count++;
+    for (size_t i = 0; i < MIN(count, LISTED_WORDS); i++)
+        phrase_add_choice(&list, words[i], i, count);
+    if (count > LISTED_WORDS)
+        phrase_add(&list, " or one of %zu more", count - LISTED_WORDS);
+    return list;
+}
+
+struct phrase advise_words(const char *typed, const char *const *words)
+{
+    struct suggestion suggestion = {.typed = typed};
+
+    for (size_t i = 0; words[i]; i++)
+        suggestion_offer(&suggestion, words[i]);
+    return suggestion.best ? phrase("did you mean %s?", suggestion.best) : phrase("choose %s", list_words(words).text);
+}
+
+static struct phrase show_bound(const struct key *key, uint64_t bound)
+{
+    if (key->quantity != QUANTITY_COUNT)
+        return phrase("%s", units_format_exact(key->quantity, bound).text);
+    bool all_ones = bound > UINT16_MAX && (bound & (bound + 1)) == 0;
+
+    return phrase(all_ones ? "0x%" PRIx64 : "%" PRIu64, bound);
+}
+
+static struct phrase describe_powers(const struct key *key)
+{
+    size_t count = (size_t)__builtin_ctzll(key->max / key->min) + 1;
+    struct phrase list = {""};
+
+    if (count > LISTED_POWERS)
+        return phrase("a power of two from %" PRIu64 " to %" PRIu64, key->min, key->max);
+    for (size_t i = 0; i < count; i++)
+        phrase_add_choice(&list, phrase("%" PRIu64, key->min << i).text, i, count);
+    return list;
+}
+
+static struct phrase describe_number(const struct key *key)
+{
+    if (key->flags & KEY_POWER_OF_TWO)
+        return describe_powers(key);
+    return phrase("%s from %s to %s%s", units_noun(key->quantity), show_bound(key, key->min).text,
+                  show_bound(key, key->max).text, key->flags & KEY_OR_ALL ? ", or all" : "");
+}
+
+struct phrase key_values(const struct key *key)
+{
+    static const char *const forms[] = {
+        [KEY_FLAG] = "true or false",
+        [KEY_NAME] = "a name",
+        [KEY_HOST] = "a host's name",
+        [KEY_CONNECTION] = "a connection's name",
+        [KEY_OPCODE] = "an opcode's name, or a number from 0 to 255",
+        [KEY_STATUSES] = "a status, or a list of them",
+        [KEY_SECTION] = "a map of keys",
+    };
+
+    switch (key->type) {
+    case KEY_NUMBER:
+    case KEY_CLOCK:
+    case KEY_CHANCE:
+        return describe_number(key);
+    case KEY_CHOICE:
+        return list_words(key->words);
+    case KEY_STRUCTURE:
+        return phrase("%s", key->form);
+    default:
+        return phrase("%s", forms[key->type]);
+    }
+}
+
+struct phrase key_variants(const struct section *section, const struct key *key)
+{
+    const char *names[MAX_SECTION_KEYS + 1] = {0};
+    size_t count = 0;
+
+    for (unsigned i = 0; i < section->variant_count; i++)
+        if (key_applies(key, i))
+            names[count++] = section->variants[i].name;
+    return list_words(names);
+}
+
+void value_store(const struct key *key, void *target, uint64_t value)
+{
+    union {
+        uint8_t u8;
+        uint16_t u16;
+        uint32_t u32;
+        uint64_t u64;
+    } field = {.u64 = value};
+
+    if (key->size == sizeof(field.u8))
+        field.u8 = (uint8_t)value;
+    else if (key->size == sizeof(field.u16))
+        field.u16 = (uint16_t)value;
+    else if (key->size == sizeof(field.u32))
+        field.u32 = (uint32_t)value;
+    memcpy((char *)target + key->offset, &field, key->size);
+}
+
+/* Reports "VALUE PROBLEM". Without a note of its own, the way out is what the key accepts. */
+static bool refuse(const struct reader *reader, const struct cursor *at, const struct key *key, const char *problem,
+                   const char *note)
+{
+    return reader_fail(reader, at, *note ? note : phrase("choose %s", key_values(key).text).text, "%s %s",
+                       phrase_quote(at->node->text).text, problem);
+}
+
+static bool read_number(const struct reader *reader, const struct cursor *at, const struct key *key, uint64_t *value)
+{
+    struct units_error error;
+
+    if ((key->flags & KEY_OR_ALL) && word_equal(at->node->text, "all")) {
+        *value = SCENARIO_ALL;
+        return true;
+    }
+    if (!units_parse(key->quantity, at->node->text, value, &error))
+        return refuse(
+            reader, at, key, error.problem,
+            phrase("%s%s", error.note, *error.note && (key->flags & KEY_OR_ALL) ? "; or write all" : "").text);
+    if (*value < key->min || *value > key->max)
+        return refuse(reader, at, key, "is out of range", "");
+    if ((key->flags & KEY_POWER_OF_TWO) && (*value & (*value - 1)))
+        return refuse(reader, at, key, "is not a power of two", "");
+    return true;
+}
+
+static bool find_word(const char *const *words, const char *text, uint64_t *index)
+{
+    for (*index = 0; words && words[*index]; ++*index)
+        if (word_equal(text, words[*index]))
+            return true;
+    return false;
+}
+
+static bool read_flag(const struct reader *reader, const struct cursor *at, const struct key *key, uint64_t *value)
+{
+    static const char *const words[] = {"false", "true", "no", "yes", "off", "on", "0", "1", NULL};
+
+    if (!find_word(words, at->node->text, value))
+        return refuse(reader, at, key, "is neither true nor false", "");
+    *value %= 2;
+    return true;
+}
+
+static bool read_choice(const struct reader *reader, const struct cursor *at, const struct key *key, uint64_t *value)
+{
+    if (find_word(key->unsupported_words, at->node->text, value))
+        return refuse(reader, at, key, "is not supported by this release", "");
+    return find_word(key->words, at->node->text, value) ||
+           refuse(reader, at, key, "is not one of the choices", advise_words(at->node->text, key->words).text);
+}
+
+static bool fail_dangling(const struct reader *reader, const struct cursor *at, const struct key *key)
+{
+    const struct scenario *scenario = reader->scenario;
+    bool is_host = key->type == KEY_HOST;
+    uint32_t count = is_host ? scenario->host_count : scenario->connection_count;
+    const char **names = must_calloc(count + 1, sizeof(*names));
+
+    for (uint32_t i = 0; i < count; i++)
+        names[i] = is_host ? scenario->hosts[i].name : scenario->connections[i].name;
+    struct phrase note = count ? advise_words(at->node->text, names) : phrase("add it under connections");
+
+    free(names);
+    return reader_fail(reader, at, note.text, "no %s is named %s", is_host ? "host" : "connection",
+                       phrase_quote(at->node->text).text);
+}
+
+static bool read_reference(const struct reader *reader, const struct cursor *at, const struct key *key, uint64_t *value)
+{
+    const struct name *name = names_find(key->type == KEY_HOST ? &reader->hosts : &reader->connections, at->node->text);
+
+    if (!name)
+        return fail_dangling(reader, at, key);
+    *value = name->index;
+    return true;
+}
+
+struct phrase short_opcode_name(const char *name)
+{
+    static const char *const shorter[][2] = {
+        {"ib_opcode_", ""},   {"ibv_opcode_", ""},   {"rdma_", ""},          {"with_", ""},
+        {"immediate", "imm"}, {"invalidate", "inv"}, {"acknowledge", "ack"}, {"cmp_", "compare_"},
+    };
+    struct phrase result = {""};
+    size_t length = 0;
+
+    while (*name && length < MAX_NAME_BYTES) {
+        size_t rule = 0;
+
+        while (rule < ARRAY_SIZE(shorter) && !word_after(name, shorter[rule][0]))
+            rule++;
+        if (rule == ARRAY_SIZE(shorter)) {
+            result.text[length++] = word_fold(*name++);
+        } else {
+            name += strlen(shorter[rule][0]);
+            length = (size_t)(stpcpy(result.text + length, shorter[rule][1]) - result.text);
+        }
+    }
+    return word_after(result.text, "rc_") ? phrase("%s", word_after(result.text, "rc_")) : result;
+}
+
+static bool read_opcode(const struct reader *reader, const struct cursor *at, const struct key *key, uint64_t *value)
+{
+    if (strchr("+-0123456789", *at->node->text))
+        return read_number(reader, at, &(struct key){.type = KEY_NUMBER, .max = UINT8_MAX}, value);
+    struct phrase typed = short_opcode_name(at->node->text);
+    struct phrase note = phrase("write a number, or a name such as write_first, send_only, read_request or ack");
+    struct suggestion suggestion = {.typed = typed.text};
+
+    for (*value = 0; *value < ARRAY_SIZE(opcode_table); ++*value) {
+        if (!opcode_table[*value].name)
+            continue;
+        struct phrase known = short_opcode_name(opcode_table[*value].name);
+        unsigned before = suggestion.distance;
+
+        if (strcmp(typed.text, known.text) == 0)
+            return true;
+        suggestion_offer(&suggestion, known.text);
+        if (suggestion.distance != before)
+            note = phrase("did you mean %s?", known.text);
+    }
+    return refuse(reader, at, key, "is not an opcode", note.text);
+}
+
+static bool add_status(const struct reader *reader, const struct cursor *at, const struct key *key, uint64_t *statuses)
+{
+    const char *names[STATUS_BITS + 1] = {0};
+    uint64_t status;
+
+    if (at->node->kind != NODE_SCALAR)
+        return reader_fail_kind(reader, at, "a status", "for example, SUCCESS or REM_ACCESS_ERR");
+    const char *bare = word_after(at->node->text, "IBV_WC_"), *typed = bare ? bare : at->node->text;
+
+    for (unsigned i = 0; i < STATUS_BITS; i++)
+        names[i] = rnicsim_wc_status_name((enum rnicsim_wc_status)i);
+    if (!find_word(names, typed, &status))
+        return refuse(reader, at, key, "is not a completion status", advise_words(typed, names).text);
+    *statuses |= BIT(status);
+    return true;
+}
+
+static bool read_statuses(const struct reader *reader, const struct cursor *at, const struct key *key, uint64_t *value)
+{
+    if (at->node->kind != NODE_LIST)
+        return add_status(reader, at, key, value);
+    for (uint32_t i = 0; i < at->node->count; i++) {
+        struct cursor item = cursor_item(at, i);
+
+        if (!add_status(reader, &item, key, value))
+            return false;
+    }
+    return *value || reader_fail(reader, at, "name at least one, such as SUCCESS", "the list allows no status");
+}
+
+bool value_check_name(const struct reader *reader, const struct cursor *at)
+{
+    if (at->node->kind != NODE_SCALAR)
+        return reader_fail_kind(reader, at, "a name", "write a word, such as server");
+    const unsigned char *text = (const unsigned char *)at->node->text;
+    size_t length = 0;
+
+    while (text[length] >= ' ' && text[length] != 0x7f && !(text[length] == 0xc2 && text[length + 1] < 0xa0))
+        length++;
+    if (length > 0 && length <= MAX_NAME_BYTES && !text[length])
+        return true;
+    return reader_fail(reader, at, phrase("use 1 to %d bytes, without control characters", MAX_NAME_BYTES).text,
+                       "%s cannot be a name", phrase_quote(at->node->text).text);
+}
+
+static bool read_integer(const struct reader *reader, const struct cursor *at, const struct key *key, uint64_t *value)
+{
+    if (key->type == KEY_STATUSES)
+        return read_statuses(reader, at, key, value);
+    if (at->node->kind != NODE_SCALAR)
+        return reader_fail_kind(reader, at, "one value", phrase("choose %s", key_values(key).text).text);
+    switch (key->type) {
+    case KEY_FLAG:
+        return read_flag(reader, at, key, value);
+    case KEY_CHOICE:
+        return read_choice(reader, at, key, value);
+    case KEY_HOST:
+    case KEY_CONNECTION:
+        return read_reference(reader, at, key, value);
+    case KEY_OPCODE:
+        return read_opcode(reader, at, key, value);
+    default:
+        return read_number(reader, at, key, value);
+    }
+}
+
+bool value_read(struct reader *reader, const struct cursor *at, const struct key *key, void *target)
+{
+    void *field = (char *)target + key->offset;
+    uint64_t value = 0;
+
+    if (key->type == KEY_STRUCTURE)
+        return true;
+    if (key->type == KEY_SECTION)
+        return section_read(reader, at, key->section, 0, field);
+    if (key->type == KEY_NAME ? !value_check_name(reader, at) : !read_integer(reader, at, key, &value))
+        return false;
+    if (key->type == KEY_NAME)
+        *(const char **)field = pool_string(reader_pool(reader), at->node->text);
+    else if (key->type == KEY_CHANCE)
+        *(double *)field = (double)((long double)value / PROBABILITY_ONE);
+    else if (key->type == KEY_CLOCK && value)
+        value_store(key, target, (PICOS_PER_S + value / 2) / value);
+    else
+        value_store(key, target, value);
+    return true;
+}

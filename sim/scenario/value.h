@@ -1,0 +1,20 @@
+/* The types of the key table: how a value of each is read, stored and described. */
+#pragma once
+
+#include "scenario/reader.h"
+
+/* Sets the key's field in `target` from a node that is present and not null. False after reporting an error. */
+bool value_read(struct reader *reader, const struct cursor *at, const struct key *key, void *target);
+void value_store(const struct key *key, void *target, uint64_t value);
+
+/* False, after reporting it, unless the node can name a host or a connection. */
+bool value_check_name(const struct reader *reader, const struct cursor *at);
+
+struct phrase key_values(const struct key *key);                                  /* "a size from 0 to 2GiB" */
+struct phrase key_variants(const struct section *section, const struct key *key); /* "write or send" */
+
+/* "did you mean ...?" if one of the words is close to `typed`, or else the choices. `words` ends with NULL. */
+struct phrase advise_words(const char *typed, const char *const *words);
+
+/* One spelling for all of "RC RDMA WRITE ONLY WITH IMMEDIATE", "RC_WRITE_ONLY_IMM" and "write_only_imm". */
+struct phrase short_opcode_name(const char *name);
