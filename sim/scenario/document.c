@@ -99,7 +99,7 @@ static bool fail_syntax(const struct builder *builder)
                     sources_locate(sources, builder->origin.source, builder->offset + parser->problem_offset, 1),
                     phrase("this is not text: %s", parser->problem).text, "give a YAML file saved as UTF-8");
     struct position context = span(builder, parser->context_mark, parser->context_mark);
-    struct phrase note = {""};
+    struct phrase note;
 
     if (parser->buffer.pointer < parser->buffer.last && *parser->buffer.pointer == '\t')
         note = phrase("YAML is indented with spaces, never with tabs");
@@ -344,6 +344,21 @@ static bool take_events(struct builder *builder)
     }
 }
 
+/* libyaml compares each %TAG directive with all earlier ones before it yields any event. */
+static bool check_directives(const struct builder *builder, const struct source *whole)
+{
+    const char *at = whole->text;
+
+    for (unsigned count = 0; count <= MAX_TAG_DIRECTIVES; count++) {
+        at = strstr(at + (count > 0), "%TAG");
+        if (!at)
+            return true;
+    }
+    return fail(builder,
+                sources_locate(builder->documents->sources, builder->origin.source, (size_t)(at - whole->text), 4),
+                "too many %TAG directives", phrase("the limit is %d; a scenario needs none", MAX_TAG_DIRECTIVES).text);
+}
+
 const struct node *document_parse(struct documents *documents, uint32_t source, size_t offset)
 {
     const struct source *whole = &documents->sources->all[source];
@@ -359,7 +374,7 @@ const struct node *document_parse(struct documents *documents, uint32_t source, 
     if (!yaml_parser_initialize(&builder.parser))
         out_of_memory();
     yaml_parser_set_input_string(&builder.parser, (const yaml_char_t *)whole->text + offset, whole->length - offset);
-    bool ok = take_events(&builder);
+    bool ok = check_directives(&builder, whole) && take_events(&builder);
 
     yaml_parser_delete(&builder.parser);
     names_release(&builder.anchors);

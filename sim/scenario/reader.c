@@ -210,7 +210,7 @@ static bool fail_extra_key(const struct reader *reader, const struct cursor *ite
     const char *name = node_key(item->node, named)->text;
     unsigned other;
     struct phrase note = find_variant(section, extra.key, &other)
-                             ? phrase("start each with a dash of its own")
+                             ? phrase("an item has one kind; in a file, start each with its own dash")
                              : phrase("put it inside %s, as in %s", name, section->example);
 
     return reader_fail(reader, &extra, note.text, "this is already %s of the kind %s", section->noun, name);
