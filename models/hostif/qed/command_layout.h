@@ -11,7 +11,6 @@
 #define QED_MAX_ICIDS       0x10000U
 #define QED_MAX_REGIONS     0x20000U /* index 0 belongs to the reserved key */
 #define QED_RESERVED_KEY    0U
-#define QED_MAX_READ_DEPTH  128U
 #define QED_MAX_TIMEOUT_MS  (1U << 23)
 
 /* The command ring is one page, with no list. */

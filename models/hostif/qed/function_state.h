@@ -1,0 +1,75 @@
+/* The state behind function.h, and what its parts call in each other. Only this folder includes it. */
+#pragma once
+
+#include "hostif/qed/function.h"
+#include "hostif/qed/word_store.h"
+
+#define QED_CONFIG_WORDS 64U
+
+struct qed_status_block {
+    uint32_t count, acknowledged;
+    bool masked;
+};
+
+struct qed_vector {
+    uint32_t entry[QED_MSIX_ENTRY_BYTES / sizeof(uint32_t)];
+    bool pending;
+};
+
+/* Copies of the registers that every doorbell needs. */
+struct qed_doorbell_map {
+    uint64_t pages_start, page_bytes;
+    uint32_t cid_shift;
+    uint32_t roce_start, core_start, cid_end;
+};
+
+struct qed_function {
+    const struct site *site;
+    struct pcie *pcie;
+    struct ilt *ilt;
+    void (*consumed)(void *owner);
+    void *owner;
+
+    uint32_t config[QED_CONFIG_WORDS];
+    uint32_t ptt_bases[QED_PTT_WINDOWS], gtt_bases[QED_GTT_WINDOWS];
+    struct word_store grc;
+    struct qed_doorbell_map doorbells;
+    struct qed_status_block blocks[QED_STATUS_BLOCKS];
+    struct qed_vector vectors[QED_STATUS_BLOCKS];
+    bool in_dmae;
+};
+
+/* An access of 1, 2 or 4 bytes, seen as part of the aligned word that holds it. */
+static inline uint32_t qed_access_lanes(uint64_t offset, unsigned size)
+{
+    return (uint32_t)((BIT(8 * size) - 1) << (8 * (offset % 4)));
+}
+
+static inline uint32_t qed_merge_lanes(uint32_t word, uint32_t lanes, uint32_t value)
+{
+    return (word & ~lanes) | field_put(value, lanes);
+}
+
+/* config_space.c */
+void qed_config_reset(struct qed_function *function);
+bool qed_config_has(const struct qed_function *function, uint32_t offset, uint16_t flag);
+
+/* grc.c. Addresses are aligned and below QED_GRC_BYTES. */
+uint32_t qed_grc_read(const struct qed_function *function, uint32_t address);
+uint64_t qed_grc_read64(const struct qed_function *function, uint32_t address);
+void qed_grc_write(struct qed_function *function, uint32_t address, uint32_t value);
+void qed_grc_store(struct qed_function *function, uint32_t address, uint32_t value); /* with no side effect */
+
+/* dmae.c */
+void qed_dmae_run(struct qed_function *function, uint32_t channel);
+
+/* interrupts.c */
+void qed_interrupts_reset(struct qed_function *function);
+void qed_interrupts_recheck(struct qed_function *function); /* after a change to an enable or a mask */
+void qed_interrupts_acknowledge(struct qed_function *function, uint32_t block, uint32_t value);
+void qed_interrupts_clean_up(struct qed_function *function, uint32_t command);
+uint32_t qed_msix_read(const struct qed_function *function, uint32_t offset);
+void qed_msix_write(struct qed_function *function, uint32_t offset, uint32_t value);
+
+/* doorbells.c */
+void qed_doorbells_configure(struct qed_function *function);
