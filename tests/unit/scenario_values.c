@@ -266,6 +266,7 @@ TEST(scenario_values, mutated_bytes_never_crash)
 
         CHECK_MSG(!loaded.scenario == (strstr(loaded.errors, ": error: ") != NULL), "round %u: %s", round,
                   loaded.errors);
+        remove(test_temp_path("s.yaml")); /* overwriting it would make some file systems flush each time */
         accepted += loaded.scenario != NULL;
         scenario_destroy(loaded.scenario);
     }
