@@ -3,8 +3,8 @@
 #include "hostif/ehca/block.h"
 #include "hostif/qed/bitfield.h"
 #include "hostif/qed/extension_layout.h"
-#include "hostif/qed/link.h"
 #include "hostif/qed/ramrods.h"
+#include "hostif/qed/resolved_link.h"
 #include "wire/opcode.h"
 
 #define REMOTE_ACCESS (ACCESS_REMOTE_READ | ACCESS_REMOTE_WRITE | ACCESS_REMOTE_ATOMIC)

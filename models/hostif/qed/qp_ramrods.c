@@ -1,8 +1,8 @@
 /* qed's own QP ramrods, each of which names one half. */
 #include "base/bytes.h"
 #include "hostif/qed/command_layout.h"
-#include "hostif/qed/link.h"
 #include "hostif/qed/ramrods.h"
+#include "hostif/qed/resolved_link.h"
 #include "wire/opcode.h"
 
 #define GID_BYTES     16

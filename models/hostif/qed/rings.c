@@ -3,7 +3,7 @@
 #include "base/bytes.h"
 #include "hostif/qed/command_layout.h"
 #include "hostif/qed/extension_layout.h"
-#include "hostif/qed/link.h"
+#include "hostif/qed/resolved_link.h"
 
 #define ATOMIC_BYTES 8
 

@@ -1,4 +1,4 @@
-#include "hostif/qed/link.h"
+#include "hostif/qed/resolved_link.h"
 
 #include "base/bytes.h"
 #include "hostif/qed/extension_layout.h"
