@@ -151,6 +151,22 @@ TEST(hostif_commands, a_modify_sets_only_what_is_flagged)
     CHECK(command.qp.mask == QP_MASK(STATE) && command.qp.attrs.state == QP_ERR);
 }
 
+TEST(hostif_commands, a_modify_of_either_half_changes_the_path)
+{
+    const uint8_t data[2][64] = {{0x30, [4] = 8, [6] = 1, 0x80, [13] = 2, [36] = 1, [52] = 2, 2, 0, 192},
+                                 {0x18, [4] = 8, [6] = 1, 0x80, [17] = 2, [44] = 1, [60] = 2, 2, 0, 192}};
+    const uint8_t mapped[16] = {[10] = 0xff, 0xff, 192, 0, 2, 2};
+    struct command command;
+    const struct qp_attrs *attrs = &command.qp.attrs;
+
+    for (uint32_t icid = 0; icid < 2; icid++) {
+        CHECK_STR(decode(ROCE, 14, icid, data[icid], &command), "");
+        CHECK(attrs->mtu == 512 && attrs->path.pkey == 0x8001 && attrs->path.route.traffic_class == 8);
+        CHECK_BYTES(attrs->path.route.dst_gid, mapped, 16);
+        CHECK(command.qp.mask & QP_MASK(DST_GID) && !(command.qp.mask & QP_MASK(LINK)));
+    }
+}
+
 TEST(hostif_commands, encodes_results_and_events)
 {
     const uint8_t data[8] = {1};

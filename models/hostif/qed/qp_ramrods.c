@@ -190,14 +190,33 @@ static bool sets(struct qp_command *qp, bool flagged, uint64_t fields)
     return flagged;
 }
 
-/* A modify does not repeat the flavour, so an IPv4 address is known by the zeros before it. */
-static void decode_address_vector(const uint8_t *data, const uint8_t *mtu, const uint8_t *gids, struct qp_attrs *attrs,
-                                  struct verdict *verdict)
+/* The flags and offsets by which one half's modify changes the path. */
+struct path_change_layout {
+    uint16_t set_pkey, set_path;
+    uint8_t mtu, gids;
+};
+
+static const struct path_change_layout responder_change = {QED_MODIFY_RESPONDER_SET_PKEY, QED_MODIFY_RESPONDER_SET_PATH,
+                                                           QED_MODIFY_RESPONDER_MTU, QED_MODIFY_RESPONDER_GIDS};
+static const struct path_change_layout requester_change = {QED_MODIFY_REQUESTER_SET_PKEY, QED_MODIFY_REQUESTER_SET_PATH,
+                                                           QED_MODIFY_REQUESTER_MTU, QED_MODIFY_REQUESTER_GIDS};
+
+static void decode_path_change(const uint8_t *data, const struct path_change_layout *at, struct qp_command *qp,
+                               struct verdict *verdict)
 {
-    struct pkt_route *route = &attrs->path.route;
+    const uint16_t flags = load_le16(data + QED_MODIFY_FLAGS);
+    const uint8_t *gids = data + at->gids;
+    struct pkt_route *route = &qp->attrs.path.route;
+
+    if (sets(qp, flags & at->set_pkey, QP_MASK(PKEY)))
+        qp->attrs.path.pkey = load_le16(data + QED_MODIFY_PKEY);
+    if (!sets(qp, flags & at->set_path, ADDRESS_VECTOR_MASK))
+        return;
+
+    /* A modify does not repeat the flavour, so an IPv4 address is known by the zeros before it. */
     const bool ipv4 = !load_le64(gids) && !load_le32(gids + 8);
 
-    attrs->mtu = decode_mtu(mtu, verdict);
+    qp->attrs.mtu = decode_mtu(data + at->mtu, verdict);
     route->traffic_class = data[QED_MODIFY_TRAFFIC_CLASS];
     route->hop_limit = data[QED_MODIFY_HOP_LIMIT];
     route->flow_label = load_le32(data + QED_MODIFY_FLOW_LABEL) & MAX_FLOW_LABEL;
@@ -214,10 +233,7 @@ void qed_decode_modify_responder(const uint8_t *data, struct command *command, s
 
     if (sets(qp, flags & QED_MODIFY_TO_ERROR, QP_MASK(STATE)))
         attrs->state = QP_ERR;
-    if (sets(qp, flags & QED_MODIFY_RESPONDER_SET_PKEY, QP_MASK(PKEY)))
-        attrs->path.pkey = load_le16(data + QED_MODIFY_PKEY);
-    if (sets(qp, flags & QED_MODIFY_RESPONDER_SET_PATH, ADDRESS_VECTOR_MASK))
-        decode_address_vector(data, data + QED_MODIFY_RESPONDER_MTU, data + QED_MODIFY_RESPONDER_GIDS, attrs, verdict);
+    decode_path_change(data, &responder_change, qp, verdict);
     if (sets(qp, flags & QED_MODIFY_RESPONDER_SET_READ_DEPTH, QP_MASK(INBOUND_READS)))
         attrs->inbound_reads = decode_read_depth(data[QED_MODIFY_READ_DEPTH], verdict);
     if (sets(qp, flags & QED_MODIFY_RESPONDER_SET_PRIORITY, QP_MASK(SERVICE_LEVEL)))
@@ -251,10 +267,7 @@ void qed_decode_modify_requester(const uint8_t *data, struct command *command, s
     struct qp_attrs *attrs = &qp->attrs;
 
     decode_requester_state(flags, qp);
-    if (sets(qp, flags & QED_MODIFY_REQUESTER_SET_PKEY, QP_MASK(PKEY)))
-        attrs->path.pkey = load_le16(data + QED_MODIFY_PKEY);
-    if (sets(qp, flags & QED_MODIFY_REQUESTER_SET_PATH, ADDRESS_VECTOR_MASK))
-        decode_address_vector(data, data + QED_MODIFY_REQUESTER_MTU, data + QED_MODIFY_REQUESTER_GIDS, attrs, verdict);
+    decode_path_change(data, &requester_change, qp, verdict);
     if (sets(qp, flags & QED_MODIFY_REQUESTER_SET_READ_DEPTH, QP_MASK(OUTBOUND_READS)))
         attrs->outbound_reads = decode_read_depth(data[QED_MODIFY_READ_DEPTH], verdict);
     if (sets(qp, flags & QED_MODIFY_REQUESTER_SET_PRIORITY, QP_MASK(SERVICE_LEVEL)))
