@@ -63,11 +63,16 @@ static inline void frame_release(struct frame *frame)
 
 /* The byte times that a frame takes on its link. Ethernet pads to 60 bytes and adds FCS (4), preamble (8) and gap
  * (12); InfiniBand adds two delimiters. */
+static inline uint32_t link_wire_bytes(enum link_layer link, uint32_t length)
+{
+    if (link == LINK_INFINIBAND)
+        return length + 2;
+    return (length < 60 ? 60 : length) + 24;
+}
+
 static inline uint32_t frame_wire_bytes(const struct frame *frame)
 {
-    if (frame->link == LINK_INFINIBAND)
-        return frame->length + 2;
-    return (frame->length < 60 ? 60 : frame->length) + 24;
+    return link_wire_bytes(frame->link, frame->length);
 }
 
 /* One direction of a cable's end. The callee takes the frame; `time` is when its last bit passes this point, which is

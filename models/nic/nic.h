@@ -6,11 +6,9 @@
 #include "nic/config.h"
 #include "wire/builder.h"
 
-#define NIC_PORTS 2
-
 struct nic;
 
-/* Copies its arguments. The device is destroyed only after the scheduler's last run. */
+/* Copies its arguments. Release the scheduler before destroying the device. */
 struct nic *nic_create(const struct site *site, const struct nic_config *config, const struct host_port *host);
 void nic_destroy(struct nic *nic);
 

@@ -1,0 +1,168 @@
+#include "firmware/command_ring.h"
+
+#include <stdlib.h>
+
+#include "firmware/commands.h"
+
+struct command_in_service {
+    struct list link;
+    picos_t finishes;
+    enum command_status refusal; /* COMMAND_OK if it is to be executed */
+    struct command command;
+};
+
+static struct command_in_service *soonest(const struct command_ring *ring)
+{
+    return list_empty(&ring->in_service) ? NULL : CONTAINER_OF(ring->in_service.next, struct command_in_service, link);
+}
+
+static uint32_t service_cycles(const struct firmware_config *config, enum command_op op)
+{
+    switch (op) {
+    case COMMAND_REGISTER_REGION:
+    case COMMAND_DEREGISTER_REGION:
+        return config->region_cycles;
+    case COMMAND_CREATE_CQ:
+    case COMMAND_RESIZE_CQ:
+    case COMMAND_DESTROY_CQ:
+        return config->cq_cycles;
+    case COMMAND_CREATE_SRQ:
+    case COMMAND_MODIFY_SRQ:
+    case COMMAND_DESTROY_SRQ:
+        return config->srq_cycles;
+    case COMMAND_CREATE_QP:
+    case COMMAND_MODIFY_QP:
+    case COMMAND_DESTROY_QP:
+        return config->qp_cycles;
+    case COMMAND_QUERY_QP:
+    case COMMAND_IGNORED:
+        return config->query_cycles;
+    default:
+        return config->function_cycles;
+    }
+}
+
+static enum command_status fetch_data(struct chip *chip, struct command *command, uint32_t length, picos_t *ready)
+{
+    uint8_t data[QED_MAX_COMMAND_DATA];
+    const char *field = "";
+
+    if (!pcie_read(chip->pcie, command->data_address, data, length, DMA_COMMAND, ready))
+        return COMMAND_FAILED;
+    if (!qed_decode_command(data, command, &field))
+        return COMMAND_OK;
+    SITE_MISTAKE(&chip->site, REASON_BAD_COMMAND, "%s of command %u, protocol %u, on cid 0x%x", field, command->opcode,
+                 command->protocol, command->cid);
+    return COMMAND_BAD_PARAMETER;
+}
+
+static void enter_service(struct command_ring *ring, struct command_in_service *entry, picos_t ready)
+{
+    const struct command *command = &entry->command;
+    struct list *later = &ring->in_service;
+
+    LIST_FOR_EACH (node, &ring->in_service) {
+        const struct command_in_service *other = CONTAINER_OF(node, struct command_in_service, link);
+
+        if (other->command.cid == command->cid)
+            ready = time_max(ready, other->finishes);
+    }
+    entry->finishes = ready + chip_cycles(ring->chip, service_cycles(&ring->config, command->op));
+    while (later->prev != &ring->in_service &&
+           CONTAINER_OF(later->prev, struct command_in_service, link)->finishes > entry->finishes)
+        later = later->prev;
+    list_append(later, &entry->link);
+    ring->busy_slots++;
+}
+
+/* An element that cannot be read has no echo to answer with, so its command is lost. */
+static void fetch_command(struct command_ring *ring, picos_t ready)
+{
+    struct chip *chip = ring->chip;
+    const uint64_t slot = ring->fetched++ % QED_SPQ_ELEMENTS;
+    uint8_t element[QED_SPQE_BYTES];
+    uint64_t address;
+
+    if (!qed_command_ring_address(chip->function, &address, &ready) ||
+        !pcie_read(chip->pcie, address + slot * sizeof element, element, sizeof element, DMA_COMMAND, &ready))
+        return;
+
+    struct command_in_service *entry = must_calloc(1, sizeof *entry);
+
+    entry->refusal = fetch_data(chip, &entry->command, qed_decode_spqe(element, &entry->command), &ready);
+    enter_service(ring, entry, ready);
+}
+
+static void finish_command(struct command_ring *ring, struct command_in_service *entry, picos_t ready)
+{
+    const struct command *command = &entry->command;
+
+    list_remove(&entry->link);
+    ring->busy_slots--;
+    if (entry->refusal)
+        notify_command_done(&ring->chip->notifier, command, entry->refusal, ready);
+    else
+        command_execute(ring->chip, command, ready);
+    /* The next driver starts its ring afresh. */
+    if (command->op == COMMAND_STOP_FUNCTION && !entry->refusal)
+        ring->posted = ring->fetched = 0;
+    free(entry);
+}
+
+static bool may_fetch(const struct command_ring *ring)
+{
+    return ring->fetched != ring->posted && ring->busy_slots < ring->config.slots &&
+           !notifier_events_wait(&ring->chip->notifier);
+}
+
+static picos_t step(struct block *block, picos_t now)
+{
+    struct command_ring *ring = CONTAINER_OF(block, struct command_ring, block);
+    struct command_in_service *entry = soonest(ring);
+
+    if (entry && entry->finishes <= now)
+        finish_command(ring, entry, now);
+    if (may_fetch(ring) && ring->fetch_at <= now) {
+        fetch_command(ring, now);
+        ring->fetch_at = now + 1;
+    }
+    entry = soonest(ring);
+    return time_min(entry ? entry->finishes : TIME_NEVER, may_fetch(ring) ? ring->fetch_at : TIME_NEVER);
+}
+
+void command_ring_init(struct command_ring *ring, struct chip *chip, const struct firmware_config *config)
+{
+    *ring = (struct command_ring){.chip = chip, .config = *config};
+    list_init(&ring->in_service);
+    sched_add(chip->site.sched, &ring->block, chip->period, step);
+}
+
+void command_ring_release(struct command_ring *ring)
+{
+    for (struct list *node = ring->in_service.next, *next; node != &ring->in_service; node = next) {
+        next = node->next;
+        free(CONTAINER_OF(node, struct command_in_service, link));
+    }
+}
+
+void command_ring_resume(struct command_ring *ring)
+{
+    if (!may_fetch(ring))
+        return;
+    ring->fetch_at = chip_now(ring->chip) + 1;
+    block_wake(&ring->block, ring->fetch_at);
+}
+
+void command_ring_doorbell(struct command_ring *ring, uint16_t posted)
+{
+    uint16_t waiting = (uint16_t)(posted - ring->fetched);
+
+    if (waiting > QED_SPQ_ELEMENTS || waiting < (uint16_t)(ring->posted - ring->fetched)) {
+        SITE_MISTAKE(&ring->chip->site, REASON_DOORBELL_PAST_END,
+                     "command doorbell counts %u commands, after %u, with %u fetched", posted, ring->posted,
+                     ring->fetched);
+        return;
+    }
+    ring->posted = posted;
+    command_ring_resume(ring);
+}

@@ -1,0 +1,132 @@
+#include "firmware/commands.h"
+
+#include "firmware/qp_commands.h"
+#include "queue/srq.h"
+
+const char *command_name(enum command_op op)
+{
+    static const char *const names[COMMAND_OP_COUNT] = {
+        [COMMAND_IGNORED] = "OTHER",
+        [COMMAND_START_FUNCTION] = "PF_START",
+        [COMMAND_STOP_FUNCTION] = "PF_STOP",
+        [COMMAND_START_RDMA] = "FUNC_INIT",
+        [COMMAND_STOP_RDMA] = "FUNC_CLOSE",
+        [COMMAND_REGISTER_REGION] = "REGISTER_MR",
+        [COMMAND_DEREGISTER_REGION] = "DEREGISTER_MR",
+        [COMMAND_CREATE_CQ] = "CREATE_CQ",
+        [COMMAND_RESIZE_CQ] = "RESIZE_CQ",
+        [COMMAND_DESTROY_CQ] = "DESTROY_CQ",
+        [COMMAND_CREATE_SRQ] = "CREATE_SRQ",
+        [COMMAND_MODIFY_SRQ] = "MODIFY_SRQ",
+        [COMMAND_DESTROY_SRQ] = "DESTROY_SRQ",
+        [COMMAND_CREATE_QP] = "CREATE_QP",
+        [COMMAND_MODIFY_QP] = "MODIFY_QP",
+        [COMMAND_QUERY_QP] = "QUERY_QP",
+        [COMMAND_DESTROY_QP] = "DESTROY_QP",
+    };
+
+    return names[op];
+}
+
+void command_forget_objects(struct chip *chip)
+{
+    qp_remove_all(chip);
+    cq_forget_all(chip);
+    context_cache_clear(&chip->contexts);
+}
+
+static void stop_rdma(struct chip *chip)
+{
+    const struct context_directory *tables = chip->contexts.directories;
+
+    if (tables[CONTEXT_QP_HALF].live || tables[CONTEXT_CQ].live || tables[CONTEXT_SRQ].live ||
+        tables[CONTEXT_REGION].live)
+        SITE_MISTAKE(&chip->site, REASON_OBJECTS_LEFT,
+                     "the function closes with %u QP halves, %u CQs, %u SRQs and %u regions",
+                     tables[CONTEXT_QP_HALF].live, tables[CONTEXT_CQ].live, tables[CONTEXT_SRQ].live,
+                     tables[CONTEXT_REGION].live);
+    command_forget_objects(chip);
+    notifier_set_queues(&chip->notifier, NULL, 0);
+}
+
+static enum reason dispatch(struct chip *chip, const struct command *command, struct command_result *result,
+                            picos_t *ready)
+{
+    const uint32_t id = command->id;
+
+    switch (command->op) {
+    case COMMAND_START_FUNCTION:
+        notifier_set_event_ring(&chip->notifier, &command->event_ring);
+        return REASON_NONE;
+    case COMMAND_START_RDMA:
+        notifier_set_queues(&chip->notifier, command->notify.queues, command->notify.count);
+        return REASON_NONE;
+    case COMMAND_STOP_FUNCTION:
+    case COMMAND_STOP_RDMA:
+        stop_rdma(chip);
+        return REASON_NONE;
+    case COMMAND_REGISTER_REGION:
+        return region_register(&chip->regions, id, &command->region, ready);
+    case COMMAND_DEREGISTER_REGION:
+        return region_deregister(&chip->regions, id, ready);
+    case COMMAND_CREATE_CQ:
+        return cq_create(chip, id, &command->cq, ready);
+    case COMMAND_RESIZE_CQ:
+        return cq_resize(chip, id, &command->cq, result, ready);
+    case COMMAND_DESTROY_CQ:
+        return cq_destroy(chip, id, result, ready);
+    case COMMAND_CREATE_SRQ:
+        return srq_create(chip, id, &command->srq, ready);
+    case COMMAND_MODIFY_SRQ:
+        return srq_set_limit(chip, id, command->srq.limit, ready);
+    case COMMAND_DESTROY_SRQ:
+        return srq_destroy(chip, id);
+    case COMMAND_CREATE_QP:
+        return qp_create(chip, id, &command->qp, ready);
+    case COMMAND_MODIFY_QP:
+        return qp_modify(chip, id, &command->qp, ready);
+    case COMMAND_QUERY_QP:
+        return qp_query(chip, id, command->qp.halves, result, ready);
+    case COMMAND_DESTROY_QP:
+        return qp_destroy(chip, id, command->qp.halves, result, ready);
+    default:
+        return REASON_NONE;
+    }
+}
+
+static enum command_status status_for(struct chip *chip, const struct command *command, enum reason reason)
+{
+    switch (reason) {
+    case REASON_NONE:
+        return COMMAND_OK;
+    case REASON_DMA_FAILED:
+    case REASON_CONTEXT_UNMAPPED:
+    case REASON_CONTEXT_DAMAGED:
+        return COMMAND_FAILED;
+    case REASON_OBJECT_EXISTS:
+    case REASON_OBJECT_MISSING:
+    case REASON_CQ_GONE:
+        SITE_MISTAKE(&chip->site, reason, "%s with id 0x%x", command_name(command->op), command->id);
+        return COMMAND_BAD_STATE;
+    default:
+        return COMMAND_BAD_STATE;
+    }
+}
+
+void command_execute(struct chip *chip, const struct command *command, picos_t ready)
+{
+    struct command_result result = {0};
+    uint8_t bytes[QED_MAX_COMMAND_DATA];
+
+    result.status = status_for(chip, command, dispatch(chip, command, &result, &ready));
+
+    uint32_t length = qed_encode_result(command, &result, bytes);
+
+    if (length)
+        (void)pcie_write_early(chip->pcie, command->result_address, bytes, length, DMA_COMMAND, &ready);
+    notify_command_done(&chip->notifier, command, result.status, ready);
+    if (command->op == COMMAND_DESTROY_QP && result.status == COMMAND_OK)
+        qp_announce_destroyed(chip, command->id, command->qp.halves, ready);
+    if (command->op == COMMAND_STOP_FUNCTION)
+        notifier_set_event_ring(&chip->notifier, NULL);
+}

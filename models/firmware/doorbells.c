@@ -1,0 +1,102 @@
+#include "firmware/doorbells.h"
+
+#include "queue/qp.h"
+
+struct doorbell_write {
+    picos_t served_at;
+    uint64_t offset, value;
+    unsigned size;
+};
+
+static void ring_send_queue(struct chip *chip, const struct doorbell *doorbell)
+{
+    struct qp *qp = qp_find(chip, doorbell->id);
+
+    if (!qp) {
+        SITE_MISTAKE(&chip->site, REASON_DOORBELL_DEAD_QUEUE, "send doorbell for QP 0x%x",
+                     QPN_PREFIX | (doorbell->id & ~1U));
+    } else if (!(qp->halves & QP_REQUESTER)) {
+        SITE_MISTAKE(&chip->site, REASON_DOORBELL_UNREADY_QUEUE, "send doorbell for QP 0x%x, which has not reached RTS",
+                     qp_number(qp));
+    } else {
+        qp->sends_posted = (uint16_t)doorbell->count;
+        engine_request(&chip->send_engine, &qp->send_link);
+    }
+}
+
+static void ring_receive_queue(struct chip *chip, const struct doorbell *doorbell)
+{
+    struct qp *qp = qp_find(chip, doorbell->id);
+
+    /* Under qed a QP in INIT does not exist on the device yet. Its driver rings again at RTR. */
+    if (!qp || !(qp->halves & QP_RESPONDER))
+        return;
+    qp->receives_posted = (uint16_t)doorbell->count;
+    engine_request(&chip->prefetch_engine, &qp->prefetch_link);
+}
+
+static void serve(struct doorbells *doorbells, const struct doorbell_write *write)
+{
+    struct chip *chip = doorbells->chip;
+    struct doorbell doorbell;
+
+    if (!qed_decode_doorbell(chip->function, write->offset, write->size, write->value, &doorbell))
+        return;
+    switch (doorbell.kind) {
+    case DOORBELL_COMMAND:
+        command_ring_doorbell(doorbells->commands, (uint16_t)doorbell.count);
+        break;
+    case DOORBELL_SEND:
+        ring_send_queue(chip, &doorbell);
+        break;
+    case DOORBELL_RECEIVE:
+        ring_receive_queue(chip, &doorbell);
+        break;
+    case DOORBELL_CQ:
+        cq_ring_doorbell(chip, &doorbell);
+        break;
+    }
+}
+
+static picos_t step(struct block *block, picos_t now)
+{
+    struct doorbells *doorbells = CONTAINER_OF(block, struct doorbells, block);
+    const struct doorbell_write *write = fifo_front(&doorbells->writes);
+
+    if (write && write->served_at <= now) {
+        const struct doorbell_write due = *write;
+
+        fifo_pop(&doorbells->writes);
+        serve(doorbells, &due);
+        write = fifo_front(&doorbells->writes);
+    }
+    return write ? write->served_at : TIME_NEVER;
+}
+
+void doorbells_init(struct doorbells *doorbells, struct chip *chip, struct command_ring *commands,
+                    const struct doorbell_config *config)
+{
+    *doorbells = (struct doorbells){
+        .chip = chip, .commands = commands, .config = *config, .writes = FIFO_OF(struct doorbell_write)};
+    sched_add(chip->site.sched, &doorbells->block, chip->period, step);
+}
+
+void doorbells_release(struct doorbells *doorbells)
+{
+    fifo_release(&doorbells->writes);
+}
+
+picos_t doorbells_write(struct doorbells *doorbells, picos_t time, uint64_t offset, unsigned size, uint64_t value)
+{
+    const struct chip *chip = doorbells->chip;
+    const picos_t service = chip_cycles(chip, doorbells->config.cycles);
+    const picos_t arrives = time_edge(pcie_mmio_arrival(chip->pcie, time, size), chip->period);
+    const picos_t starts = time_max(arrives, doorbells->last_served_at);
+
+    doorbells->last_served_at = starts + service;
+    *(struct doorbell_write *)fifo_push(&doorbells->writes) =
+        (struct doorbell_write){doorbells->last_served_at, offset, value, size};
+    block_wake(&doorbells->block, doorbells->last_served_at);
+    /* A write that would find the queue full is held back in the CPU for the difference. */
+    return time + time_max(0, starts - arrives - doorbells->config.queue_depth * service);
+}

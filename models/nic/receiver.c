@@ -1,0 +1,122 @@
+#include "nic/receiver.h"
+
+#include "transport/ib/inbound.h"
+#include "wire/pins.h"
+
+struct arrival {
+    struct frame *frame; /* NULL once dropped */
+    picos_t parsed_at;
+    uint8_t port;
+    bool looped;
+};
+
+static struct arrival *arrival_at(const struct receiver *receiver, uint32_t index)
+{
+    return fifo_at(&receiver->arriving, index);
+}
+
+void receiver_accept(struct receiver *receiver, unsigned port, struct frame *frame, picos_t time, bool looped)
+{
+    const struct chip *chip = receiver->chip;
+    const picos_t parsed_at =
+        time + chip_cycles(chip, (looped ? 0 : chip->receive.mac_cycles) + chip->receive.parser_cycles);
+    uint32_t index = receiver->arriving.count;
+
+    fifo_push(&receiver->arriving);
+    for (; index > receiver->buffered && arrival_at(receiver, index - 1)->parsed_at > parsed_at; index--)
+        *arrival_at(receiver, index) = *arrival_at(receiver, index - 1);
+    *arrival_at(receiver, index) = (struct arrival){frame, parsed_at, (uint8_t)port, looped};
+    if (index == 0)
+        block_wake(&receiver->block, parsed_at);
+}
+
+/* Only the engine's own steps empty the buffer, so arrivals can be judged late, at the next of those. */
+static void buffer_arrivals(struct receiver *receiver, picos_t now)
+{
+    const struct site *site = &receiver->chip->site;
+
+    for (; receiver->buffered < receiver->arriving.count; receiver->buffered++) {
+        struct arrival *arrival = arrival_at(receiver, receiver->buffered);
+        struct frame *frame = arrival->frame;
+
+        if (arrival->parsed_at > now)
+            break;
+        if (!arrival->looped)
+            OBSERVE(site->observer, EVENT_FRAME_RECEIVED, .host = site->host, .time = arrival->parsed_at,
+                    .frame = frame);
+        if (receiver->buffered_bytes + frame->length <= receiver->chip->receive.buffer) {
+            receiver->buffered_bytes += frame->length;
+            continue;
+        }
+        OBSERVE(site->observer, EVENT_FRAME_DROPPED, .host = site->host, .time = arrival->parsed_at, .frame = frame,
+                .reason = REASON_RECEIVE_BUFFER_FULL);
+        frame_release(frame);
+        arrival->frame = NULL;
+    }
+}
+
+static struct arrival take_oldest(struct receiver *receiver)
+{
+    const struct arrival oldest = *arrival_at(receiver, 0);
+
+    receiver->buffered_bytes -= oldest.frame->length;
+    do {
+        fifo_pop(&receiver->arriving);
+    } while (--receiver->buffered && !arrival_at(receiver, 0)->frame);
+    return oldest;
+}
+
+static void process(struct chip *chip, const struct arrival *arrival, picos_t ready)
+{
+    struct inbound_packet packet;
+    enum reason reason = pkt_parse(arrival->frame, &packet.parsed);
+    /* A reserved opcode is the transport's to refuse, with a NAK. */
+    const bool has_headers = !reason || reason == REASON_UNKNOWN_OPCODE;
+
+    if (has_headers) {
+        packet.frame = arrival->frame;
+        packet.flags = opcode_table[packet.parsed.desc.opcode].flags;
+        packet.port = arrival->port;
+        reason = pkt_check_crcs(packet.frame, &packet.parsed);
+    }
+    if (!reason)
+        reason = ib_receive(chip, &packet, ready);
+    if (reason)
+        SITE_OBSERVE(&chip->site, EVENT_FRAME_DROPPED, .frame = arrival->frame, .reason = reason,
+                     .packet = has_headers ? &packet.parsed.desc : NULL,
+                     .qpn = has_headers ? packet.parsed.desc.dest_qp : 0);
+    frame_release(arrival->frame);
+}
+
+static picos_t step(struct block *block, picos_t now)
+{
+    struct receiver *receiver = CONTAINER_OF(block, struct receiver, block);
+    struct chip *chip = receiver->chip;
+
+    buffer_arrivals(receiver, now);
+    if (receiver->buffered && time_max(receiver->free_at, chip_room_at(chip)) <= now) {
+        const struct arrival arrival = take_oldest(receiver);
+        const uint32_t beats = DIV_ROUND_UP(arrival.frame->length, PKTB_BEAT_BYTES);
+
+        receiver->free_at = now + chip_cycles(chip, MAX(chip->receive.packet_cycles, beats));
+        process(chip, &arrival, now + chip_cycles(chip, chip->receive.packet_cycles));
+    }
+    if (!receiver->arriving.count)
+        return TIME_NEVER;
+    return time_max(time_max(receiver->free_at, chip_room_at(chip)), arrival_at(receiver, 0)->parsed_at);
+}
+
+void receiver_init(struct receiver *receiver, struct chip *chip)
+{
+    *receiver = (struct receiver){.chip = chip, .arriving = FIFO_OF(struct arrival)};
+    sched_add(chip->site.sched, &receiver->block, chip->period, step);
+}
+
+void receiver_release(struct receiver *receiver)
+{
+    for (uint32_t i = 0; i < receiver->arriving.count; i++) {
+        if (arrival_at(receiver, i)->frame)
+            frame_release(arrival_at(receiver, i)->frame);
+    }
+    fifo_release(&receiver->arriving);
+}

@@ -1,0 +1,19 @@
+/* The receive path: MAC, parser, the bounded receive buffer and the engine that hands packets to the transport. */
+#pragma once
+
+#include "queue/chip.h"
+
+struct receiver {
+    struct block block;
+    struct chip *chip;
+    struct fifo arriving; /* on the cable or in the MAC, soonest first */
+    uint32_t buffered;    /* how many of those, from the front, have reached the buffer */
+    uint32_t buffered_bytes;
+    picos_t free_at;
+};
+
+void receiver_init(struct receiver *receiver, struct chip *chip);
+void receiver_release(struct receiver *receiver);
+
+/* Takes the frame, whose last bit reaches `port` at `time`. One that is `looped` never was on a wire. */
+void receiver_accept(struct receiver *receiver, unsigned port, struct frame *frame, picos_t time, bool looped);

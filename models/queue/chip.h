@@ -1,0 +1,82 @@
+/* What the device's engines share: the DMA engine, the tables, the timers and the queues between them.
+ * The NIC owns the chip and wires it up. Throughout the data path, `ready` is as in pcie.h. */
+#pragma once
+
+#include "base/timers.h"
+#include "context/region.h"
+#include "queue/config.h"
+#include "queue/engine.h"
+#include "queue/notify.h"
+
+struct chip {
+    struct site site;
+    picos_t period;
+    enum payload_mode payload;
+    struct send_config send;
+    struct receive_config receive;
+    byte_time_t port_byte_time[NIC_PORTS];
+
+    struct pcie *pcie;
+    struct qed_function *function;
+    struct ilt ilt;
+    struct context_cache contexts;
+    struct regions regions;
+    struct notifier notifier;
+    struct timers timers; /* their owner is the chip */
+
+    struct engine send_engine, reply_engine, prefetch_engine;
+    struct outbox requests, responses;
+
+    struct qp **qps; /* by icid / 2 */
+    uint32_t qp_table_size;
+    struct wqe *spare_wqes;
+    uint64_t last_round;
+
+    struct list moderated_cqs;
+    uint8_t *cq_toggles; /* by icid: 0 if never created, else 1 + the last create toggle */
+    uint32_t cq_toggle_count;
+};
+
+static inline picos_t chip_now(const struct chip *chip)
+{
+    return chip->site.sched->now;
+}
+
+static inline picos_t chip_cycles(const struct chip *chip, uint32_t cycles)
+{
+    return cycles * chip->period;
+}
+
+/* Back-pressure from PCIe and the context cache: no engine starts new work before this. */
+static inline picos_t chip_room_at(const struct chip *chip)
+{
+    return time_max(pcie_room_at(chip->pcie), context_cache_room_at(&chip->contexts));
+}
+
+/* One step of an engine: gives the first QP in line its turn, if nothing holds the engine back. `serve` returns the
+ * cycles that it took. `outbox` may be NULL. Returns when to step again. */
+static inline picos_t chip_run_engine(struct chip *chip, struct engine *engine, const struct outbox *outbox,
+                                      uint32_t (*serve)(struct chip *chip, struct list *link))
+{
+    if (list_empty(&engine->waiting) || (outbox && !outbox_has_room(outbox)))
+        return TIME_NEVER;
+
+    picos_t start = time_max(engine->free_at, chip_room_at(chip));
+
+    if (start > chip_now(chip))
+        return start;
+
+    struct list *link = engine->waiting.next;
+
+    /* The link stays first in line during its turn, so that a QP that asks for another wakes nobody. */
+    engine->free_at = chip_now(chip) + chip_cycles(chip, serve(chip, link));
+    return list_empty(&engine->waiting) || (outbox && !outbox_has_room(outbox)) ? TIME_NEVER : engine->free_at;
+}
+
+/* Ends a QP's turn. */
+static inline void engine_end_turn(struct engine *engine, struct list *link, bool more_work)
+{
+    list_remove(link);
+    if (more_work)
+        list_append(&engine->waiting, link);
+}

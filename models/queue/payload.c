@@ -1,0 +1,142 @@
+#include "queue/payload.h"
+
+#include <string.h>
+
+/* With neither pointer, only the time is spent. */
+struct transfer {
+    bool to_host;
+    uint8_t *into;
+    const uint8_t *from;
+    struct frame *frame; /* holds `from` */
+};
+
+uint64_t buffer_list_length(const struct buffer_list *list)
+{
+    uint64_t length = 0;
+
+    for (unsigned i = 0; i < list->count; i++)
+        length += list->segments[i].length;
+    return length;
+}
+
+enum reason payload_check(struct chip *chip, const struct buffer_list *list, picos_t *ready)
+{
+    const picos_t start = *ready;
+
+    for (const struct segment *segment = list->segments; segment < list->segments + list->count; segment++) {
+        struct checked_memory memory;
+        picos_t checked = start;
+
+        if (!segment->length)
+            continue;
+
+        enum reason reason = region_check(&chip->regions, list->user, segment, list->access, &memory, &checked);
+
+        *ready = time_max(*ready, checked);
+        if (reason)
+            return reason;
+    }
+    return REASON_NONE;
+}
+
+static bool move_run(struct chip *chip, struct transfer *transfer, uint64_t address, uint32_t length, picos_t *ready)
+{
+    if (transfer->to_host) {
+        pcie_write_payload(chip->pcie, address, transfer->frame, transfer->from, length, ready);
+        if (transfer->from)
+            transfer->from += length;
+        return true;
+    }
+    if (!pcie_read(chip->pcie, address, transfer->into, length, DMA_PAYLOAD, ready))
+        return false;
+    if (transfer->into)
+        transfer->into += length;
+    return true;
+}
+
+static enum reason move_piece(struct chip *chip, const struct buffer_list *list, const struct segment *piece,
+                              struct transfer *transfer, picos_t start, picos_t *ready)
+{
+    struct checked_memory memory;
+    enum reason reason = region_check(&chip->regions, list->user, piece, list->access, &memory, &start);
+
+    for (uint32_t left = piece->length, run; left && !reason; left -= run) {
+        picos_t done = start;
+        uint64_t address;
+
+        run = left;
+        if (!region_next_run(&chip->regions, &memory, &address, &run, &done) ||
+            !move_run(chip, transfer, address, run, &done))
+            reason = REASON_DMA_FAILED;
+        *ready = time_max(*ready, done);
+    }
+    return reason;
+}
+
+static enum reason move(struct chip *chip, const struct buffer_list *list, uint32_t offset, uint32_t length,
+                        struct transfer transfer, picos_t *ready)
+{
+    const picos_t start = *ready;
+
+    for (const struct segment *segment = list->segments; length && segment < list->segments + list->count; segment++) {
+        if (offset >= segment->length) {
+            offset -= segment->length;
+            continue;
+        }
+
+        const struct segment piece = {segment->address + offset, MIN(length, segment->length - offset), segment->key};
+        enum reason reason = move_piece(chip, list, &piece, &transfer, start, ready);
+
+        if (reason)
+            return reason;
+        offset = 0;
+        length -= piece.length;
+    }
+    return REASON_NONE;
+}
+
+struct frame *payload_frame(struct chip *chip, uint32_t length)
+{
+    struct frame *frame = frame_alloc(chip->site.frames, length);
+
+    frame->hollow = chip->payload == PAYLOAD_HOLLOW;
+    if (chip->payload == PAYLOAD_ZEROS)
+        memset(frame_payload_room(frame), 0, length);
+    return frame;
+}
+
+enum reason payload_gather(struct chip *chip, const struct buffer_list *list, uint32_t offset, struct frame *frame,
+                           uint32_t length, picos_t *ready)
+{
+    return payload_load(chip, list, offset, chip->payload == PAYLOAD_MOVED ? frame_payload_room(frame) : NULL, length,
+                        ready);
+}
+
+enum reason payload_scatter(struct chip *chip, const struct buffer_list *list, uint32_t offset, struct frame *frame,
+                            const uint8_t *data, uint32_t length, picos_t *ready)
+{
+    struct transfer transfer = {.to_host = true};
+
+    if (chip->payload == PAYLOAD_MOVED) {
+        transfer.from = data;
+        transfer.frame = frame;
+    }
+    return move(chip, list, offset, length, transfer, ready);
+}
+
+enum reason payload_load(struct chip *chip, const struct buffer_list *list, uint32_t offset, void *data,
+                         uint32_t length, picos_t *ready)
+{
+    return move(chip, list, offset, length, (struct transfer){.into = data}, ready);
+}
+
+enum reason payload_store(struct chip *chip, const struct buffer_list *list, uint32_t offset, const void *data,
+                          uint32_t length, picos_t *ready)
+{
+    struct frame *holder = frame_from_bytes(chip->site.frames, LINK_ETHERNET, data, length);
+    enum reason reason = move(chip, list, offset, length,
+                              (struct transfer){.to_host = true, .from = holder->bytes, .frame = holder}, ready);
+
+    frame_release(holder);
+    return reason;
+}

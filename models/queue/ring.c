@@ -1,0 +1,94 @@
+#include "queue/ring.h"
+
+#include "context/translation.h"
+#include "hostif/qed/rings.h"
+
+#define MAX_FETCH_BYTES 4096
+
+static bool fetch_page_address(struct ring *ring, struct pcie *pcie, picos_t ready)
+{
+    ring->page_known = page_list_read(pcie, &ring->attrs.pages, ring->page, 1, &ring->page_address, &ready);
+    ring->page_arrives = ready;
+    return ring->page_known;
+}
+
+void ring_init(struct ring *ring, struct pcie *pcie, const struct ring_attrs *attrs, picos_t now)
+{
+    ring->attrs = *attrs;
+    ring->position = ring->page = 0;
+    ring->page_known = false;
+    if (attrs->page_count)
+        fetch_page_address(ring, pcie, now);
+}
+
+void ring_seek(struct ring *ring, struct pcie *pcie, uint64_t position, picos_t now)
+{
+    uint64_t size = ring_bytes(&ring->attrs);
+
+    if (position >= size)
+        position = size ? position % size : 0;
+    ring->position = position;
+    if (position >> ring->attrs.pages.page_shift != ring->page) {
+        ring->page = position >> ring->attrs.pages.page_shift;
+        fetch_page_address(ring, pcie, now);
+    }
+}
+
+static uint64_t offset_in_page(const struct ring *ring)
+{
+    return ring->position & (BIT(ring->attrs.pages.page_shift) - 1);
+}
+
+bool ring_address(struct ring *ring, struct pcie *pcie, uint64_t *address, picos_t *ready)
+{
+    if (!ring->attrs.page_count || (!ring->page_known && !fetch_page_address(ring, pcie, *ready)))
+        return false;
+    *ready = time_max(*ready, ring->page_arrives);
+    *address = ring->page_address + offset_in_page(ring);
+    return true;
+}
+
+/* Reads `*length` bytes at the position, or fewer at the end of a page. */
+static bool read_in_page(struct ring *ring, struct pcie *pcie, uint8_t *bytes, uint32_t *length, picos_t *ready)
+{
+    uint64_t address;
+
+    *length = (uint32_t)MIN(*length, BIT(ring->attrs.pages.page_shift) - offset_in_page(ring));
+    return ring_address(ring, pcie, &address, ready) && pcie_read(pcie, address, bytes, *length, DMA_WQE, ready);
+}
+
+enum reason ring_fetch(struct ring *ring, struct pcie *pcie, const struct ring_reader *reader, void *taker,
+                       uint32_t count, uint32_t fetch_bytes, picos_t now, picos_t ready)
+{
+    const uint64_t start = ring->position;
+    uint8_t bytes[MAX_FETCH_BYTES];
+    uint32_t have = MIN(reader->largest_bytes + (count - 1) * reader->typical_bytes, MIN(fetch_bytes, sizeof bytes));
+
+    have -= have % QED_ELEMENT_BYTES;
+    if (!read_in_page(ring, pcie, bytes, &have, &ready))
+        return REASON_DMA_FAILED;
+
+    uint32_t size = reader->elements_of(bytes) * QED_ELEMENT_BYTES;
+
+    if (!size)
+        return REASON_BAD_WQE;
+    /* The first request may run on into the next page, or past a small read. */
+    for (uint32_t more; have < size; have += more) {
+        more = size - have;
+        ring_seek(ring, pcie, start + have, now);
+        if (!read_in_page(ring, pcie, bytes + have, &more, &ready)) {
+            ring_seek(ring, pcie, start, now);
+            return REASON_DMA_FAILED;
+        }
+    }
+
+    uint32_t used = 0;
+
+    do {
+        reader->take(taker, bytes + used, start + used, ready);
+        used += size;
+        size = --count && used < have ? reader->elements_of(bytes + used) * QED_ELEMENT_BYTES : 0;
+    } while (size && used + size <= have);
+    ring_seek(ring, pcie, start + used, now);
+    return REASON_NONE;
+}

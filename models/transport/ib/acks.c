@@ -1,0 +1,295 @@
+/* The requester's second half: acknowledgements, READ and atomic responses, the retry timer and go-back-N. */
+#include "transport/ib/requester.h"
+
+#include "queue/qp_error.h"
+#include "queue/send_queue.h"
+#include "transport/ib/aeth.h"
+
+static uint64_t end_of(const struct wqe *wqe)
+{
+    return wqe->first + wqe->packets;
+}
+
+static void resume_sending(struct chip *chip, struct qp *qp, const struct requester_context *requester)
+{
+    if ((qp->current || send_queue_can_fetch(chip, qp, &requester->half)) && !timer_running(&qp->send_pause))
+        engine_request(&chip->send_engine, &qp->send_link);
+}
+
+void requester_fail(struct chip *chip, struct qp *qp, struct requester_context *requester,
+                    enum completion_status status, enum reason reason, picos_t ready)
+{
+    struct half_context *half = &requester->half;
+
+    if (qp_is_reliable(half)) {
+        if (qp->oldest)
+            send_queue_complete(chip, qp, half, status, ready);
+        qp_fail(chip, qp, reason, requester->unacknowledged, ready);
+        return;
+    }
+    SITE_OBSERVE(&chip->site, EVENT_QP_ERROR, .qpn = qp_number(qp), .psn = requester->next & PSN_MASK,
+                 .reason = reason);
+    send_queue_stop_at_error(chip, qp, half, status, ready);
+    half->attrs.state = QP_SQE;
+    requester->draining = false;
+    requester_start_at(qp, requester, qp->never_sent & PSN_MASK);
+}
+
+static void finish_oldest(struct chip *chip, struct qp *qp, struct requester_context *requester, picos_t ready)
+{
+    const struct wqe *wqe = qp->oldest;
+
+    if (wqe->packets) {
+        requester->reads_in_flight -= work_awaits_data(&wqe->request);
+        requester->credits.finished += work_takes_receive(&wqe->request);
+    }
+    send_queue_complete(chip, qp, &requester->half, wqe->status, ready);
+}
+
+void requester_retire(struct chip *chip, struct qp *qp, struct requester_context *requester, picos_t ready)
+{
+    while (qp->oldest && qp->oldest->started && !qp->oldest->reason && end_of(qp->oldest) <= requester->unacknowledged)
+        finish_oldest(chip, qp, requester, ready);
+    if (requester->draining && !(qp->oldest && qp->oldest->started)) {
+        requester->draining = false;
+        if (requester->half.attrs.notify_drained)
+            qp_raise(chip, qp, ASYNC_SQ_DRAINED, ready);
+    }
+}
+
+/* Everything before `sequence` is done with. */
+static void make_progress(struct chip *chip, struct qp *qp, struct requester_context *requester, uint64_t sequence,
+                          picos_t ready)
+{
+    if (sequence <= requester->unacknowledged)
+        return;
+    requester->unacknowledged = qp->acknowledged = sequence;
+    requester->recovering = false;
+    requester_reload_retries(requester);
+    requester_retire(chip, qp, requester, ready);
+    /* An answer to an earlier round can overtake the round that repeats it. */
+    if (requester->next < sequence) {
+        requester->next = sequence;
+        qp->current = qp->oldest;
+    }
+    if (qp->rnr_waiting) {
+        qp->rnr_waiting = false;
+        timer_stop(&chip->timers, &qp->send_pause);
+    }
+    if (qp->asked > sequence && requester->half.attrs.path.ack_timeout)
+        timer_start(&chip->timers, &qp->retry_timer, chip_now(chip) + requester->half.attrs.path.ack_timeout);
+    else
+        timer_stop(&chip->timers, &qp->retry_timer);
+    resume_sending(chip, qp, requester);
+}
+
+static void go_back(struct chip *chip, struct qp *qp, struct requester_context *requester, enum reason reason)
+{
+    SITE_OBSERVE(&chip->site, EVENT_RETRY, .qpn = qp_number(qp), .psn = requester->unacknowledged & PSN_MASK,
+                 .reason = reason);
+    requester->next = qp->asked = requester->unacknowledged;
+    requester->recovering = true;
+    qp->current = qp->oldest;
+    qp->round = ++chip->last_round;
+    timer_stop(&chip->timers, &qp->retry_timer);
+    resume_sending(chip, qp, requester);
+}
+
+static void retry(struct chip *chip, struct qp *qp, struct requester_context *requester, enum reason reason,
+                  picos_t ready)
+{
+    if (requester->retries_left) {
+        requester->retries_left--;
+    } else if (requester->half.attrs.migration == MIGRATION_ARMED) {
+        path_migrate(chip, qp, &ready);
+        requester_reload_retries(requester);
+    } else {
+        requester_fail(chip, qp, requester, STATUS_RETRIES_EXCEEDED, REASON_RETRIES_EXCEEDED, ready);
+        return;
+    }
+    go_back(chip, qp, requester, reason);
+}
+
+static void time_out(void *owner, struct timer *timer)
+{
+    struct chip *chip = owner;
+    struct qp *qp = CONTAINER_OF(timer, struct qp, retry_timer);
+    picos_t ready = chip_now(chip);
+    struct requester_context *requester = qp_requester(chip, qp, &ready);
+
+    if (requester && requester->unacknowledged < qp->never_sent)
+        retry(chip, qp, requester, REASON_ACK_TIMEOUT, ready);
+    qp_settle(chip, qp);
+}
+
+void requester_packet_sent(struct chip *chip, const struct packet_tag *tag, picos_t time)
+{
+    if (!tag->ack_timeout && !tag->completes_when_sent)
+        return;
+
+    struct qp *qp = qp_find(chip, tag->icid);
+
+    if (!qp || qp->round != tag->round)
+        return;
+    if (tag->ack_timeout) {
+        qp->asked = tag->end;
+        qp->retry_timer.fire = time_out;
+        if (!timer_running(&qp->retry_timer) && tag->end > qp->acknowledged)
+            timer_start(&chip->timers, &qp->retry_timer, time + tag->ack_timeout);
+        return;
+    }
+
+    struct requester_context *requester = qp_requester(chip, qp, &time);
+
+    if (requester)
+        make_progress(chip, qp, requester, tag->end, time);
+    qp_settle(chip, qp);
+}
+
+/* Any response acknowledges the requests before it, but only its own data completes a READ or an atomic. Returns
+ * false if one of those stands in the way: its response has been lost. */
+static bool acknowledge_before(struct chip *chip, struct qp *qp, struct requester_context *requester, uint64_t sequence,
+                               picos_t ready)
+{
+    uint64_t reached = sequence;
+
+    if (requester->reads_in_flight) {
+        for (const struct wqe *wqe = qp->oldest; wqe && wqe->started && wqe->first < sequence; wqe = wqe->next) {
+            if (wqe->packets && work_awaits_data(&wqe->request)) {
+                reached = MAX(wqe->first, requester->unacknowledged);
+                break;
+            }
+        }
+    }
+    make_progress(chip, qp, requester, reached, ready);
+    if (reached == sequence)
+        return true;
+    /* The rest of the round is still on its way, and every packet of it will show the same gap. */
+    if (!requester->recovering)
+        retry(chip, qp, requester, REASON_IMPLIED_NAK, ready);
+    return false;
+}
+
+static void take_credits(struct chip *chip, struct qp *qp, struct requester_context *requester, uint8_t syndrome)
+{
+    uint8_t code = syndrome & AETH_VALUE_MASK;
+
+    requester->credits.known = code != AETH_NO_CREDITS;
+    if (!requester->credits.known)
+        return;
+    requester->credits.limit = requester->credits.finished + aeth_credit_count(code);
+    if (requester->unacknowledged < requester->credits.probe_end)
+        resume_sending(chip, qp, requester);
+}
+
+static void take_rnr_nak(struct chip *chip, struct qp *qp, struct requester_context *requester, uint8_t syndrome,
+                         picos_t ready)
+{
+    if (requester->half.attrs.path.rnr_retry != RNR_RETRY_FOR_EVER) {
+        if (!requester->rnr_retries_left) {
+            requester_fail(chip, qp, requester, STATUS_RNR_RETRIES_EXCEEDED, REASON_RNR_RETRIES_EXCEEDED, ready);
+            return;
+        }
+        requester->rnr_retries_left--;
+    }
+    qp->rnr_waiting = true;
+    timer_start(&chip->timers, &qp->send_pause, ready + aeth_rnr_delay(syndrome & AETH_VALUE_MASK));
+    go_back(chip, qp, requester, REASON_RNR_NAK);
+}
+
+static enum reason take_nak(struct chip *chip, struct qp *qp, struct requester_context *requester, uint8_t syndrome,
+                            picos_t ready)
+{
+    bool rnr = (syndrome & AETH_KIND_MASK) == AETH_RNR_NAK;
+
+    /* Soft-RoCE follows an RNR NAK with a sequence NAK, which must not cut the wait short. */
+    if (qp->rnr_waiting && (rnr || syndrome == AETH_NAK_SEQUENCE))
+        return REASON_STALE_RESPONSE;
+    if (rnr)
+        take_rnr_nak(chip, qp, requester, syndrome, ready);
+    else if (syndrome == AETH_NAK_SEQUENCE)
+        retry(chip, qp, requester, REASON_SEQUENCE_NAK, ready);
+    else if (syndrome == AETH_NAK_INVALID_REQUEST)
+        requester_fail(chip, qp, requester, STATUS_REMOTE_INVALID_REQUEST, REASON_REMOTE_INVALID_REQUEST, ready);
+    else if (syndrome == AETH_NAK_REMOTE_ACCESS)
+        requester_fail(chip, qp, requester, STATUS_REMOTE_ACCESS, REASON_REMOTE_ACCESS, ready);
+    else if (syndrome == AETH_NAK_REMOTE_OPERATION)
+        requester_fail(chip, qp, requester, STATUS_REMOTE_OPERATION, REASON_REMOTE_OPERATION, ready);
+    else
+        return REASON_BAD_HEADER;
+    return REASON_NONE;
+}
+
+/* A response that carries data, for the oldest request's next sequence number. */
+static void take_data(struct chip *chip, struct qp *qp, struct requester_context *requester,
+                      const struct inbound_packet *packet, picos_t ready)
+{
+    const struct pkt_desc *desc = &packet->parsed.desc;
+    const struct wqe *wqe = qp->oldest;
+    const struct work_request *request = &wqe->request;
+    const struct buffer_list buffers = work_buffers(&requester->half, request);
+    const uint32_t mtu = requester->half.attrs.mtu, index = (uint32_t)(requester->unacknowledged - wqe->first);
+    const bool last = index + 1 == wqe->packets;
+    enum completion_status status = STATUS_LOCAL_PROTECTION;
+    enum reason reason;
+
+    /* A response that resumes a READ may begin with First, or as Soft-RoCE's does with Middle. */
+    if (!work_awaits_data(request) || (request->op == WORK_READ) != !!(packet->flags & OPCODE_READ) ||
+        last != !!(packet->flags & OPCODE_LAST) || (index == 0 && !(packet->flags & OPCODE_FIRST))) {
+        status = STATUS_BAD_RESPONSE;
+        reason = REASON_BAD_RESPONSE;
+    } else if (request->op != WORK_READ) {
+        reason = payload_store(chip, &buffers, 0, &desc->swap_or_add, sizeof desc->swap_or_add, &ready);
+    } else if (desc->payload_length != MIN(request->length - index * mtu, mtu)) {
+        status = STATUS_LOCAL_LENGTH;
+        reason = REASON_BAD_LENGTH;
+    } else {
+        reason = payload_scatter(chip, &buffers, index * mtu, packet->frame, inbound_payload(packet),
+                                 desc->payload_length, &ready);
+    }
+    if (!reason && last && (request->flags & WORK_WITH_INVALIDATE) && request->segment_count) {
+        status = STATUS_MEMORY_MANAGEMENT;
+        reason = region_invalidate(&chip->regions, buffers.user, request->segments[0].key, &ready);
+    }
+    if (reason)
+        requester_fail(chip, qp, requester, status, reason, ready);
+    else
+        make_progress(chip, qp, requester, requester->unacknowledged + 1, ready);
+}
+
+enum reason requester_receive(struct chip *chip, struct qp *qp, const struct inbound_packet *packet, picos_t ready)
+{
+    struct requester_context *requester = qp_requester(chip, qp, &ready);
+
+    if (!requester)
+        return qp->halves & QP_REQUESTER ? REASON_CONTEXT_DAMAGED : REASON_QP_IN_RTR;
+
+    enum reason reason = path_admit(chip, qp, &requester->half, packet, &ready);
+
+    if (reason)
+        return reason;
+    if (!qp->sending)
+        return REASON_QP_IN_RTR;
+
+    const struct pkt_desc *desc = &packet->parsed.desc;
+    const bool is_ack = (desc->syndrome & AETH_KIND_MASK) == AETH_ACK;
+    const bool has_data = packet->flags & (OPCODE_READ | OPCODE_ATOMIC);
+    /* An ACK covers its own PSN; data and NAKs only what comes before theirs. */
+    const unsigned covers_itself = is_ack && !has_data;
+    const uint64_t sequence =
+        requester->unacknowledged + ((desc->psn + covers_itself - requester->unacknowledged) & PSN_MASK);
+
+    if (sequence + !covers_itself > qp->never_sent)
+        return REASON_STALE_RESPONSE;
+    if (has_data && !is_ack)
+        return REASON_BAD_HEADER;
+    if (!acknowledge_before(chip, qp, requester, sequence, ready))
+        return REASON_OUT_OF_SEQUENCE;
+    if (!is_ack)
+        return take_nak(chip, qp, requester, desc->syndrome, ready);
+    if (has_data)
+        take_data(chip, qp, requester, packet, ready);
+    else
+        take_credits(chip, qp, requester, desc->syndrome);
+    return REASON_NONE;
+}

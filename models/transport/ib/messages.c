@@ -1,0 +1,187 @@
+/* The responder's placement of SENDs, WRITEs and datagrams. */
+#include "transport/ib/responder.h"
+
+#include <string.h>
+
+#include "queue/payload.h"
+#include "queue/receive_queue.h"
+#include "transport/ib/aeth.h"
+
+#define GRH_BYTES         40
+#define IPV4_HEADER_BYTES 20
+
+static const struct verdict executed;
+
+static struct verdict take_receive(struct request *request)
+{
+    struct half_context *half = &request->responder->half;
+    enum reason reason = receive_queue_take(request->chip, request->qp, half, request->desc->xrc_srq, request->ready);
+
+    if (reason == REASON_NO_RECEIVE)
+        return (struct verdict){.reason = reason, .syndrome = AETH_RNR_NAK | half->attrs.min_rnr_timer};
+    if (reason)
+        return (struct verdict){.reason = reason, .syndrome = AETH_NAK_REMOTE_OPERATION};
+    request->ready = time_max(request->ready, ((struct fetched_receive *)fifo_front(&request->qp->receives))->arrives);
+    return executed;
+}
+
+static struct buffer_list receive_buffers(const struct request *request)
+{
+    const struct fetched_receive *receive = fifo_front(&request->qp->receives);
+
+    return (struct buffer_list){receive->request.segments, receive->request.segment_count, receive->user,
+                                ACCESS_LOCAL_WRITE};
+}
+
+static struct verdict verdict_local_key(enum reason reason)
+{
+    return reason ? (struct verdict){reason, AETH_NAK_REMOTE_OPERATION, STATUS_LOCAL_PROTECTION} : executed;
+}
+
+static struct verdict place_in_receive(struct request *request, uint32_t offset)
+{
+    const struct buffer_list buffers = receive_buffers(request);
+    const uint32_t length = request->desc->payload_length;
+
+    if ((uint64_t)offset + length > MIN(buffer_list_length(&buffers), MAX_MESSAGE_BYTES))
+        return (struct verdict){REASON_RECEIVE_TOO_SHORT, AETH_NAK_INVALID_REQUEST, STATUS_LOCAL_LENGTH};
+    return verdict_local_key(payload_scatter(request->chip, &buffers, offset, request->packet->frame,
+                                             inbound_payload(request->packet), length, &request->ready));
+}
+
+static void complete_receive(struct request *request, uint32_t length)
+{
+    const unsigned flags = request->packet->flags;
+    struct completion completion = {
+        .length = length,
+        .immediate = request->desc->immediate,
+        .src_qp = request->desc->src_qp,
+        .with_immediate = flags & OPCODE_IMM,
+        .with_invalidate = flags & OPCODE_IETH,
+        .from_write = flags & OPCODE_WRITE,
+        .with_grh = (flags & OPCODE_DETH) && request->desc->route.encap != ENCAP_IB_LOCAL,
+        .solicited = request->desc->solicited,
+    };
+
+    receive_queue_complete(request->chip, request->qp, &request->responder->half, &completion, request->ready);
+}
+
+static struct verdict execute_send(struct request *request, uint32_t offset)
+{
+    struct verdict verdict = take_receive(request);
+
+    if (!verdict.reason)
+        verdict = place_in_receive(request, offset);
+    if (verdict.reason || !(request->packet->flags & OPCODE_IETH))
+        return verdict;
+
+    enum reason reason =
+        region_invalidate(&request->chip->regions, request->user, request->desc->immediate, &request->ready);
+
+    return reason ? (struct verdict){reason, AETH_NAK_REMOTE_ACCESS, STATUS_MEMORY_MANAGEMENT} : executed;
+}
+
+static struct verdict execute_write(struct request *request, uint32_t offset)
+{
+    struct responder_context *responder = request->responder;
+    const struct pkt_desc *desc = request->desc;
+    const unsigned flags = request->packet->flags;
+    const struct buffer_list target = {&responder->write, 1, request->user, ACCESS_REMOTE_WRITE};
+    const uint64_t end = (uint64_t)offset + desc->payload_length;
+
+    if (!(responder->half.attrs.access & ACCESS_REMOTE_WRITE))
+        return verdict_invalid(REASON_OPERATION_DISABLED);
+    if (flags & OPCODE_FIRST)
+        responder->write = (struct segment){desc->address, desc->dma_length, desc->rkey};
+    if (responder->write.length > MAX_MESSAGE_BYTES ||
+        (flags & OPCODE_LAST ? end != responder->write.length : end >= responder->write.length))
+        return verdict_invalid(REASON_BAD_LENGTH);
+
+    struct verdict verdict = flags & OPCODE_IMM ? take_receive(request) : executed;
+    enum reason reason = REASON_NONE;
+
+    if (verdict.reason)
+        return verdict;
+    /* All of the range is checked first, so that a WRITE that overruns its region changes nothing. */
+    if ((flags & (OPCODE_FIRST | OPCODE_LAST)) == OPCODE_FIRST)
+        reason = payload_check(request->chip, &target, &request->ready);
+    if (!reason)
+        reason = payload_scatter(request->chip, &target, offset, request->packet->frame,
+                                 inbound_payload(request->packet), desc->payload_length, &request->ready);
+    if (!reason)
+        return executed;
+    verdict = verdict_remote_key(reason);
+    verdict.receive_status = flags & OPCODE_IMM ? STATUS_LOCAL_ACCESS : STATUS_SUCCESS;
+    return verdict;
+}
+
+/* Every packet but a message's last is full, and only a message of one packet may be empty. */
+static bool fits_mtu(const struct request *request)
+{
+    const unsigned flags = request->packet->flags;
+    const uint32_t length = request->desc->payload_length, mtu = request->responder->half.attrs.mtu;
+
+    if (!(flags & OPCODE_LAST))
+        return length == mtu;
+    return length <= mtu && (length || (flags & OPCODE_FIRST));
+}
+
+struct verdict message_execute(struct request *request)
+{
+    struct responder_context *responder = request->responder;
+    const unsigned flags = request->packet->flags;
+    const uint32_t offset = flags & OPCODE_FIRST ? 0 : responder->received;
+
+    if (!fits_mtu(request))
+        return verdict_invalid(REASON_BAD_LENGTH);
+
+    struct verdict verdict = flags & OPCODE_SEND ? execute_send(request, offset) : execute_write(request, offset);
+
+    if (verdict.reason)
+        return verdict;
+    responder->expected++;
+    responder->received = offset + request->desc->payload_length;
+    responder->xrc_srq = request->desc->xrc_srq;
+    responder->ack_due |= request->desc->ack_request && qp_is_reliable(&responder->half);
+    if (!(flags & OPCODE_LAST)) {
+        responder->message = flags & OPCODE_SEND ? MESSAGE_SEND : MESSAGE_WRITE;
+        return executed;
+    }
+    responder->message = MESSAGE_NONE;
+    responder->msn++;
+    if (flags & (OPCODE_SEND | OPCODE_IMM))
+        complete_receive(request, responder->received);
+    return executed;
+}
+
+/* A datagram's receive begins with 40 bytes for its GRH or IPv6 header. An IPv4 header takes the last 20. */
+static struct verdict place_network_header(struct request *request)
+{
+    const struct buffer_list buffers = receive_buffers(request);
+    const struct inbound_packet *packet = request->packet;
+    const uint32_t length = request->desc->route.encap == ENCAP_ROCE_V2_IPV4 ? IPV4_HEADER_BYTES : GRH_BYTES;
+    uint8_t header[GRH_BYTES] = {0};
+
+    if (request->desc->route.encap == ENCAP_IB_LOCAL)
+        return executed;
+    memcpy(header + GRH_BYTES - length, packet->frame->bytes + packet->parsed.network_offset, length);
+    return verdict_local_key(payload_store(request->chip, &buffers, 0, header, GRH_BYTES, &request->ready));
+}
+
+struct verdict datagram_execute(struct request *request)
+{
+    if (!request->packet->flags)
+        return verdict_invalid(REASON_UNKNOWN_OPCODE);
+    if (request->desc->qkey != request->responder->half.attrs.qkey)
+        return verdict_invalid(REASON_BAD_QKEY);
+    if (!fits_mtu(request))
+        return verdict_invalid(REASON_BAD_LENGTH);
+
+    struct verdict verdict = execute_send(request, GRH_BYTES);
+
+    if (!verdict.reason)
+        verdict = place_network_header(request);
+    if (!verdict.reason)
+        complete_receive(request, GRH_BYTES + request->desc->payload_length);
+    return verdict;
+}

@@ -1,0 +1,125 @@
+#include "transport/ib/path.h"
+
+#include <string.h>
+
+#include "queue/payload.h"
+#include "wire/builder.h"
+
+#define PKEY_FULL_MEMBER 0x8000
+
+struct outbound_packet *path_new_packet(struct chip *chip, const struct qp *qp, const struct half_context *half,
+                                        struct outbox *outbox, uint32_t payload_length)
+{
+    const struct qp_attrs *attrs = &half->attrs;
+    struct outbound_packet *packet = outbox_reserve(outbox);
+
+    packet->desc = (struct pkt_desc){
+        .route = attrs->path.route,
+        .payload_length = (uint16_t)payload_length,
+        .migrated = attrs->migration == MIGRATION_MIGRATED,
+        .pkey = attrs->path.pkey,
+        .dest_qp = attrs->dest_qp,
+    };
+    packet->tag = (struct packet_tag){.icid = qp->icid};
+    packet->frame = payload_frame(chip, payload_length);
+    packet->port = attrs->path.port == NIC_PORTS;
+    return packet;
+}
+
+void path_send(struct chip *chip, struct qp *qp, struct outbox *outbox, struct outbound_packet *packet,
+               unsigned inter_packet_delay, struct timer *pause, picos_t ready)
+{
+    packet->ready = ready;
+    if (inter_packet_delay) {
+        uint32_t length = pkt_frame_length(&packet->desc);
+        picos_t duration = time_for_bytes(chip->port_byte_time[packet->port],
+                                          link_wire_bytes(route_link_layer(&packet->desc.route), length));
+
+        packet->ready = time_max(ready, qp->paced_until);
+        qp->paced_until = packet->ready + (inter_packet_delay + 1) * duration;
+
+        /* The QP stays out of the outbox, where it would hold others up, until its next payload must be fetched. */
+        picos_t resume = qp->paced_until - (ready - chip_now(chip));
+
+        if (resume > chip_now(chip))
+            timer_start(&chip->timers, pause, resume);
+    }
+    outbox_commit(outbox, packet);
+}
+
+static bool arrives_on(const struct qp_path *path, const struct inbound_packet *packet)
+{
+    const struct pkt_route *ours = &path->route, *theirs = &packet->parsed.desc.route;
+
+    if (packet->port != (path->port == NIC_PORTS) || route_link_layer(ours) != route_link_layer(theirs))
+        return false;
+    if (route_link_layer(ours) == LINK_INFINIBAND &&
+        (theirs->src_lid != ours->dst_lid || theirs->dst_lid != ours->src_lid))
+        return false;
+    return theirs->encap == ENCAP_IB_LOCAL || (!memcmp(theirs->src_gid, ours->dst_gid, sizeof ours->dst_gid) &&
+                                               !memcmp(theirs->dst_gid, ours->src_gid, sizeof ours->src_gid));
+}
+
+/* Two limited members of a partition cannot talk to each other, and partition 0 is no partition. */
+static bool pkeys_match(uint16_t a, uint16_t b)
+{
+    return (a | PKEY_FULL_MEMBER) == (b | PKEY_FULL_MEMBER) && ((a | b) & PKEY_FULL_MEMBER) && (a & ~PKEY_FULL_MEMBER);
+}
+
+static void set_migration(struct chip *chip, struct qp *qp, enum qp_migration migration, picos_t *ready)
+{
+    for (enum qp_half which = QP_RESPONDER; which <= QP_REQUESTER; which++) {
+        struct half_context *half = qp_half(chip, qp, which, ready);
+
+        if (!half)
+            continue;
+        half->attrs.migration = (uint8_t)migration;
+        if (migration == MIGRATION_MIGRATED)
+            half->attrs.path = half->attrs.alternate;
+    }
+}
+
+void path_migrate(struct chip *chip, struct qp *qp, picos_t *ready)
+{
+    set_migration(chip, qp, MIGRATION_MIGRATED, ready);
+    qp_raise(chip, qp, ASYNC_PATH_MIGRATED, *ready);
+}
+
+static enum reason follow_migration(struct chip *chip, struct qp *qp, const struct qp_attrs *attrs,
+                                    const struct inbound_packet *packet, picos_t *ready)
+{
+    const struct pkt_desc *desc = &packet->parsed.desc;
+
+    if (attrs->migration == MIGRATION_REARM && !desc->migrated && arrives_on(&attrs->path, packet)) {
+        set_migration(chip, qp, MIGRATION_ARMED, ready);
+    } else if (attrs->migration == MIGRATION_ARMED && desc->migrated) {
+        if (!arrives_on(&attrs->alternate, packet) || !pkeys_match(desc->pkey, attrs->alternate.pkey)) {
+            qp_raise(chip, qp, ASYNC_PATH_MIGRATION_FAILED, *ready);
+            return REASON_WRONG_ADDRESS;
+        }
+        path_migrate(chip, qp, ready);
+    }
+    return REASON_NONE;
+}
+
+enum reason path_admit(struct chip *chip, struct qp *qp, struct half_context *half, const struct inbound_packet *packet,
+                       picos_t *ready)
+{
+    static const uint8_t refusal[QP_STATE_COUNT] = {
+        [QP_RESET] = REASON_QP_IN_RESET, [QP_INIT] = REASON_QP_IN_INIT, [QP_ERR] = REASON_QP_IN_ERROR};
+    const struct qp_attrs *attrs = &half->attrs;
+
+    if (refusal[attrs->state])
+        return refusal[attrs->state];
+    if (!attrs->enabled)
+        return REASON_QP_NOT_ENABLED;
+    if ((packet->parsed.desc.opcode & IB_SERVICE_MASK) != half->setup.service)
+        return REASON_WRONG_SERVICE;
+    if (half->setup.service != IB_UD) {
+        if (attrs->migration != MIGRATION_MIGRATED && follow_migration(chip, qp, attrs, packet, ready))
+            return REASON_WRONG_ADDRESS;
+        if (!arrives_on(&attrs->path, packet))
+            return REASON_WRONG_ADDRESS;
+    }
+    return pkeys_match(packet->parsed.desc.pkey, attrs->path.pkey) ? REASON_NONE : REASON_BAD_PKEY;
+}

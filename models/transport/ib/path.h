@@ -1,0 +1,45 @@
+/* A QP's path: addressing and pacing its packets, checking those that arrive, and migrating to the alternate. */
+#pragma once
+
+#include "queue/qp.h"
+#include "wire/parser.h"
+
+/* A packet on its way into a QP. */
+struct inbound_packet {
+    struct frame *frame;
+    struct pkt_parsed parsed;
+    uint16_t flags; /* enum opcode_flag; 0 if the opcode is reserved */
+    uint8_t port;   /* from 0 */
+};
+
+static inline const uint8_t *inbound_payload(const struct inbound_packet *packet)
+{
+    return packet->frame->bytes + packet->parsed.payload_offset;
+}
+
+static inline enum link_layer route_link_layer(const struct pkt_route *route)
+{
+    return route->encap == ENCAP_IB_LOCAL || route->encap == ENCAP_IB_GLOBAL ? LINK_INFINIBAND : LINK_ETHERNET;
+}
+
+/* How many packets carry a message. An empty one takes one. */
+static inline uint32_t path_packets(const struct half_context *half, uint32_t length)
+{
+    return length ? (length - 1) / half->attrs.mtu + 1 : 1;
+}
+
+/* Reserves a packet in the outbox, with its frame, route and the BTH fields that the QP fixes. */
+struct outbound_packet *path_new_packet(struct chip *chip, const struct qp *qp, const struct half_context *half,
+                                        struct outbox *outbox, uint32_t payload_length);
+
+/* Queues that packet, whose payload is there at `ready`. Under a static rate, `pause` then runs until the QP may issue
+ * its next. */
+void path_send(struct chip *chip, struct qp *qp, struct outbox *outbox, struct outbound_packet *packet,
+               unsigned inter_packet_delay, struct timer *pause, picos_t ready);
+
+/* Checks state, service, addresses and P_Key, and follows the peer's part in path migration. */
+enum reason path_admit(struct chip *chip, struct qp *qp, struct half_context *half, const struct inbound_packet *packet,
+                       picos_t *ready);
+
+/* Makes the alternate path the primary. */
+void path_migrate(struct chip *chip, struct qp *qp, picos_t *ready);

@@ -1,0 +1,98 @@
+/* The reply engine. For each QP it sends the READ and atomic responses in order, and then one ACK or NAK for all that
+ * has been executed since. */
+#include "transport/ib/responder.h"
+
+#include "queue/qp_error.h"
+#include "queue/receive_queue.h"
+#include "transport/ib/aeth.h"
+
+void reply_owe_nak(struct responder_context *responder, struct verdict verdict)
+{
+    responder->ack_due = true;
+    responder->nak = verdict.syndrome;
+    responder->silenced_by = (uint8_t)verdict.reason;
+    responder->receive_status = verdict.receive_status;
+    responder->failing = verdict.syndrome > AETH_NAK_SEQUENCE;
+}
+
+/* Whether the QP has a reply that may go now. If one must wait, its timer is running. */
+static bool reply_is_due(struct chip *chip, struct qp *qp, const struct responder_context *responder)
+{
+    if (responder->half.attrs.state == QP_ERR ||
+        (responder->half.attrs.path.inter_packet_delay && timer_running(&qp->reply_pause)))
+        return false;
+    if (qp->reads_responding || !responder->ack_due)
+        return qp->reads_responding != 0;
+    if (responder->nak || chip_now(chip) >= qp->next_ack_at)
+        return true;
+    if (!timer_running(&qp->reply_pause))
+        timer_start(&chip->timers, &qp->reply_pause, qp->next_ack_at);
+    return false;
+}
+
+void reply_schedule(struct chip *chip, struct qp *qp, const struct responder_context *responder)
+{
+    if (reply_is_due(chip, qp, responder))
+        engine_request(&chip->reply_engine, &qp->reply_link);
+}
+
+struct outbound_packet *reply_new_packet(struct chip *chip, struct qp *qp, const struct responder_context *responder,
+                                         enum ib_operation operation, uint64_t sequence, uint32_t payload_length)
+{
+    const struct half_context *half = &responder->half;
+    struct outbound_packet *packet = path_new_packet(chip, qp, half, &chip->responses, payload_length);
+
+    packet->desc.opcode = (uint8_t)(half->setup.service | operation);
+    packet->desc.psn = sequence & PSN_MASK;
+    packet->desc.msn = responder->msn & PSN_MASK;
+    packet->desc.syndrome = half->attrs.credits && !receive_queue_is_shared(half)
+                                ? aeth_credit_code(receive_queue_credits(chip, qp, half))
+                                : AETH_NO_CREDITS;
+    return packet;
+}
+
+static void acknowledge(struct chip *chip, struct qp *qp, struct responder_context *responder, picos_t ready)
+{
+    const struct verdict verdict = {responder->silenced_by, responder->nak, responder->receive_status};
+    struct outbound_packet *packet =
+        reply_new_packet(chip, qp, responder, IB_ACK, responder->expected - !responder->nak, 0);
+
+    if (responder->nak) {
+        packet->desc.syndrome = responder->nak;
+        SITE_OBSERVE(&chip->site, EVENT_NAK_SENT, .qpn = qp_number(qp), .psn = packet->desc.psn,
+                     .reason = verdict.reason);
+    }
+    ready = time_max(ready, qp->executed_at);
+    path_send(chip, qp, &chip->responses, packet, 0, NULL, ready);
+    responder->ack_due = false;
+    responder->nak = AETH_ACK;
+    qp->next_ack_at = chip_now(chip) + chip->receive.ack_holdoff;
+    if (responder->failing)
+        responder_fail(chip, qp, responder, verdict, ready);
+}
+
+static uint32_t serve(struct chip *chip, struct list *link)
+{
+    struct qp *qp = CONTAINER_OF(link, struct qp, reply_link);
+    picos_t ready = chip_now(chip);
+    struct responder_context *responder = qp_responder(chip, qp, &ready);
+
+    if (responder && reply_is_due(chip, qp, responder)) {
+        ready += chip_cycles(chip, chip->receive.ack_cycles);
+        if (qp->reads_responding)
+            read_respond(chip, qp, responder, ready);
+        else
+            acknowledge(chip, qp, responder, ready);
+    }
+    engine_end_turn(&chip->reply_engine, link, responder && reply_is_due(chip, qp, responder));
+    qp_settle(chip, qp);
+    return chip->receive.ack_cycles;
+}
+
+picos_t reply_step(struct block *block, picos_t now)
+{
+    struct chip *chip = CONTAINER_OF(block, struct chip, reply_engine.block);
+
+    (void)now;
+    return chip_run_engine(chip, &chip->reply_engine, &chip->responses, serve);
+}

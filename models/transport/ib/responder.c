@@ -1,0 +1,154 @@
+#include "transport/ib/responder.h"
+
+#include "queue/qp_error.h"
+#include "queue/receive_queue.h"
+#include "queue/srq.h"
+#include "transport/ib/aeth.h"
+
+#define PSN_SPACE BIT(24)
+
+void responder_start_at(struct responder_context *responder, uint32_t psn)
+{
+    /* One lap in, so that the duplicates behind the first PSN have sequence numbers too. */
+    responder->expected = PSN_SPACE + psn;
+}
+
+struct verdict verdict_invalid(enum reason reason)
+{
+    return (struct verdict){.reason = reason, .syndrome = AETH_NAK_INVALID_REQUEST};
+}
+
+struct verdict verdict_remote_key(enum reason reason)
+{
+    return (struct verdict){
+        .reason = reason, .syndrome = reason == REASON_DMA_FAILED ? AETH_NAK_REMOTE_OPERATION : AETH_NAK_REMOTE_ACCESS};
+}
+
+void responder_fail(struct chip *chip, struct qp *qp, struct responder_context *responder, struct verdict verdict,
+                    picos_t ready)
+{
+    if (verdict.receive_status && qp->receives.count)
+        receive_queue_complete(chip, qp, &responder->half, &(struct completion){.status = verdict.receive_status},
+                               ready);
+    else if (verdict.syndrome == AETH_NAK_INVALID_REQUEST)
+        qp_raise(chip, qp, ASYNC_INVALID_REQUEST, ready);
+    else if (verdict.syndrome == AETH_NAK_REMOTE_ACCESS)
+        qp_raise(chip, qp, ASYNC_ACCESS_ERROR, ready);
+    else
+        qp_raise(chip, qp, ASYNC_QP_CATASTROPHIC, ready);
+    qp_fail(chip, qp, verdict.reason, responder->expected, ready);
+}
+
+static struct verdict execute(struct request *request)
+{
+    const struct responder_context *responder = request->responder;
+    const unsigned flags = request->packet->flags;
+    const enum inbound_message kind = flags & OPCODE_SEND ? MESSAGE_SEND : MESSAGE_WRITE;
+
+    if (!flags)
+        return verdict_invalid(REASON_UNKNOWN_OPCODE);
+    if (responder->message != (flags & OPCODE_FIRST ? MESSAGE_NONE : kind))
+        return verdict_invalid(REASON_OPCODE_SEQUENCE);
+    if ((flags & OPCODE_XRCETH) &&
+        (!srq_xrc_pd(request->chip, &responder->half, request->desc->xrc_srq, &request->user.pd, &request->ready) ||
+         (responder->message != MESSAGE_NONE && request->desc->xrc_srq != responder->xrc_srq)))
+        return verdict_invalid(REASON_BAD_XRC_SRQ);
+    return flags & (OPCODE_SEND | OPCODE_WRITE) ? message_execute(request) : read_accept(request);
+}
+
+static enum reason take_in_sequence(struct request *request)
+{
+    struct responder_context *responder = request->responder;
+
+    /* A NAK that has not gone yet is out of date, but still acknowledges what came before. */
+    responder->nak = AETH_ACK;
+    responder->silenced_by = REASON_NONE;
+
+    struct verdict verdict = execute(request);
+
+    if (!verdict.reason) {
+        request->qp->executed_at = time_max(request->qp->executed_at, request->ready);
+        return REASON_NONE;
+    }
+    if (!verdict.receive_status && responder->message == MESSAGE_SEND)
+        verdict.receive_status = STATUS_REMOTE_INVALID_REQUEST;
+    reply_owe_nak(responder, verdict);
+    return verdict.reason;
+}
+
+static enum reason take_early(struct responder_context *responder)
+{
+    if (!responder->silenced_by)
+        reply_owe_nak(responder, (struct verdict){.reason = REASON_OUT_OF_SEQUENCE, .syndrome = AETH_NAK_SEQUENCE});
+    return responder->silenced_by == REASON_NO_RECEIVE ? REASON_BEHIND_RNR : REASON_OUT_OF_SEQUENCE;
+}
+
+static enum reason take_duplicate(struct request *request, uint64_t sequence)
+{
+    if (request->packet->flags & (OPCODE_READ | OPCODE_ATOMIC))
+        return read_repeat(request, sequence);
+    request->responder->ack_due = true;
+    return REASON_DUPLICATE;
+}
+
+static enum reason take_reliable(struct request *request)
+{
+    struct responder_context *responder = request->responder;
+    const uint64_t ahead = (request->desc->psn - responder->expected) & PSN_MASK;
+    enum reason reason;
+
+    if (!ahead)
+        reason = take_in_sequence(request);
+    else if (ahead < PSN_SPACE / 2)
+        reason = take_early(responder);
+    else
+        reason = take_duplicate(request, responder->expected + ahead - PSN_SPACE);
+    reply_schedule(request->chip, request->qp, responder);
+    return reason;
+}
+
+/* The sender's mistakes and the network's losses cost the message. Only the receiver's own harm the QP. */
+static enum reason settle_unreliable(struct request *request, struct verdict verdict)
+{
+    if (verdict.reason)
+        request->responder->message = MESSAGE_NONE;
+    if (verdict.syndrome == AETH_NAK_REMOTE_OPERATION)
+        responder_fail(request->chip, request->qp, request->responder, verdict, request->ready);
+    return verdict.reason;
+}
+
+static enum reason take_unreliable_connected(struct request *request)
+{
+    struct responder_context *responder = request->responder;
+    const bool in_sequence = request->desc->psn == (responder->expected & PSN_MASK);
+
+    /* The start of a message is always taken, and ends any that is unfinished. Its receive is used again. */
+    if (request->packet->flags & OPCODE_FIRST) {
+        responder->message = MESSAGE_NONE;
+        responder_start_at(responder, request->desc->psn);
+    } else if (!in_sequence) {
+        return settle_unreliable(request, (struct verdict){.reason = REASON_OUT_OF_SEQUENCE});
+    }
+    return settle_unreliable(request, execute(request));
+}
+
+enum reason responder_receive(struct chip *chip, struct qp *qp, const struct inbound_packet *packet, picos_t ready)
+{
+    struct responder_context *responder = qp_responder(chip, qp, &ready);
+
+    if (!responder)
+        return REASON_NO_SUCH_QP;
+
+    struct half_context *half = &responder->half;
+    enum reason reason = responder->failing ? REASON_QP_IN_ERROR : path_admit(chip, qp, half, packet, &ready);
+    struct request request = {chip, qp, responder, packet, &packet->parsed.desc, qp_key_user(half), ready};
+
+    if (reason)
+        return reason;
+    if (half->setup.service == IB_UD)
+        return settle_unreliable(&request, datagram_execute(&request));
+    if (!responder->established && !qp->sending)
+        qp_raise(chip, qp, ASYNC_COMM_ESTABLISHED, ready);
+    responder->established = true;
+    return qp_is_reliable(half) ? take_reliable(&request) : take_unreliable_connected(&request);
+}
