@@ -47,7 +47,7 @@ void heap_set(struct heap *heap, struct heap_node *node, picos_t time)
 
 void heap_remove(struct heap *heap, struct heap_node *node)
 {
-    if (!node->position)
+    if (!node->position || !heap->nodes)
         return;
 
     struct heap_node *last = heap->nodes[heap->count--];

@@ -20,7 +20,7 @@ struct heap {
 /* Inserts the node or moves it. */
 void heap_set(struct heap *heap, struct heap_node *node, picos_t time);
 
-/* Accepts a node that is outside. */
+/* Accepts a node that is outside, and a heap that has been released. */
 void heap_remove(struct heap *heap, struct heap_node *node);
 
 void heap_release(struct heap *heap);

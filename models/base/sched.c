@@ -15,8 +15,6 @@ void sched_add(struct sched *sched, struct block *block, picos_t period, picos_t
 
 void sched_release(struct sched *sched)
 {
-    for (uint32_t i = 0; i < sched->block_count; i++)
-        sched->blocks[i]->node.position = 0;
     heap_release(&sched->due);
     free(sched->blocks);
 }

@@ -40,7 +40,7 @@ enum sched_outcome {
 /* The block is borrowed for the life of the scheduler, and starts asleep. */
 void sched_add(struct sched *sched, struct block *block, picos_t period, picos_t (*step)(struct block *, picos_t));
 
-/* Lets go of the blocks, which must still exist. */
+/* Does not touch the blocks. Afterwards, block_sleep() is still safe. */
 void sched_release(struct sched *sched);
 
 /* Runs the steps due up to and including `limit`. Not to be called from within a step. */
