@@ -1,0 +1,25 @@
+/* What the program's commands share. Results go to standard output; progress, speed and errors to standard error. */
+#pragma once
+
+#include "cli/options.h"
+
+enum exit_status {
+    EXIT_PASSED,
+    EXIT_FOUND_FAILURE,
+    EXIT_BAD_INPUT,
+    EXIT_ENVIRONMENT,
+};
+
+/* Each writes one line to standard error. The first returns false. */
+bool cli_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void cli_note(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* A path from the folder above the program's own, whether built or installed. Release it with free(). */
+char *cli_installed_path(const char *relative);
+
+/* From now on SIGINT, SIGTERM and SIGHUP only ask for a stop. The program then ends by that signal once the command
+ * has returned. */
+void cli_catch_interrupts(void);
+int cli_interrupt(void); /* the signal, or 0 */
+
+enum exit_status command_run(const struct arguments *arguments);

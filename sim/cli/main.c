@@ -1,0 +1,133 @@
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+
+#include "base/util.h"
+#include "cli/cli.h"
+#include "scenario/scenario.h"
+#include "scenario/suggest.h"
+
+#define VERSION "0.1.0"
+
+static enum exit_status command_keys(const struct arguments *arguments)
+{
+    (void)arguments;
+    scenario_print_keys(stdout);
+    return EXIT_PASSED;
+}
+
+static const struct command {
+    const char *name;
+    const char *operand; /* or NULL */
+    const char *job;
+    unsigned options; /* besides --help */
+    enum exit_status (*run)(const struct arguments *arguments);
+} commands[] = {
+    {"run", "SCENARIO", "Simulate a YAML scenario (- is standard input) and print a short summary.",
+     OPTION_BIT(SEED) | OPTION_BIT(SET) | OPTION_BIT(RTL) | OPTION_BIT(EVERY_CYCLE) | OPTION_BIT(JSON) |
+         OPTION_BIT(PCAP) | OPTION_BIT(WAVES) | OPTION_BIT(UNTIL),
+     command_run},
+    {"keys", NULL, "Print the reference of all scenario and profile keys.", 0, command_keys},
+};
+
+static void print_help(FILE *out)
+{
+    fputs("usage: rnicsim COMMAND [OPTION...]\n\nA cycle-level simulator of an RDMA NIC.\n\ncommands:\n", out);
+    for (const struct command *command = commands; command < commands + ARRAY_SIZE(commands); command++) {
+        int width = fprintf(out, "  %s %s", command->name, command->operand ? command->operand : "");
+
+        fprintf(out, "%*s%s\n", 20 - width, "", command->job);
+    }
+    fputs("\n'rnicsim COMMAND --help' lists a command's options; 'rnicsim --version' prints the version.\n"
+          "Exit status: 0 passed, 1 found a failure, 2 bad usage or input, 3 the environment failed.\n",
+          out);
+}
+
+static void print_command_help(const struct command *command)
+{
+    printf("usage: rnicsim %s%s%s%s\n\n%s\n\noptions:\n", command->name, command->operand ? " " : "",
+           command->operand ? command->operand : "", command->options ? " [OPTION...]" : "", command->job);
+    options_print_help(command->options | OPTION_BIT(HELP), stdout);
+}
+
+/* NULL after writing an error. */
+static const struct command *find_command(const char *name)
+{
+    struct suggestion suggestion = {.typed = name};
+
+    for (const struct command *command = commands; command < commands + ARRAY_SIZE(commands); command++) {
+        if (strcmp(command->name, name) == 0)
+            return command;
+        suggestion_offer(&suggestion, command->name);
+    }
+    cli_error("'%s' is not a command", name);
+    if (suggestion.best)
+        cli_note("did you mean %s?", suggestion.best);
+    else
+        cli_note("a command comes first, as in 'rnicsim run SCENARIO'; 'rnicsim --help' lists them");
+    return NULL;
+}
+
+static enum exit_status run_command(const struct command *command, const char *program, char *const *words)
+{
+    struct arguments arguments = {.program = program, .command = command->name};
+    enum exit_status status = EXIT_PASSED;
+
+    if (!arguments_parse(&arguments, words, command->options | OPTION_BIT(HELP), command->operand))
+        status = EXIT_BAD_INPUT;
+    else if (arguments.given[OPTION_HELP])
+        print_command_help(command);
+    else
+        status = command->run(&arguments);
+    arguments_release(&arguments);
+    return status;
+}
+
+static enum exit_status dispatch(int count, char **words)
+{
+    if (count < 2) {
+        print_help(stderr);
+        return EXIT_BAD_INPUT;
+    }
+    if (strcmp(words[1], "--version") == 0) {
+        puts("rnicsim " VERSION);
+        return EXIT_PASSED;
+    }
+
+    bool help = strcmp(words[1], "--help") == 0 || strcmp(words[1], "-h") == 0 || strcmp(words[1], "help") == 0;
+
+    if (help && count == 2) {
+        print_help(stdout);
+        return EXIT_PASSED;
+    }
+
+    const struct command *command = find_command(words[help ? 2 : 1]);
+
+    if (!command)
+        return EXIT_BAD_INPUT;
+    if (!help)
+        return run_command(command, words[0], words + 2);
+    print_command_help(command);
+    return EXIT_PASSED;
+}
+
+int main(int argc, char **argv)
+{
+    /* A closed pipe or a file size limit becomes a write error, which is reported and cleaned up after. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+
+    enum exit_status status = dispatch(argc, argv);
+    int error = fflush(stdout) == 0 ? EIO : errno;
+
+    if (ferror(stdout)) {
+        cli_error("cannot write to standard output: %s", strerror(error));
+        status = EXIT_ENVIRONMENT;
+    }
+    /* So that a shell's loop stops as well. */
+    if (cli_interrupt()) {
+        signal(cli_interrupt(), SIG_DFL);
+        raise(cli_interrupt());
+    }
+    return (int)status;
+}

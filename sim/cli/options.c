@@ -1,0 +1,155 @@
+#include "cli/options.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/util.h"
+#include "cli/cli.h"
+#include "scenario/suggest.h"
+#include "scenario/units.h"
+
+static const struct option_row {
+    const char *name;
+    const char *value; /* what it takes, or NULL */
+    bool optional;     /* the value, which then must be joined on with "=" */
+    const char *help;
+} option_rows[OPTION_COUNT] = {
+    [OPTION_SEED] = {"--seed", "N", false, "use this seed instead of the scenario's"},
+    [OPTION_SET] = {"--set", "KEY=VALUE", false, "change a key of the scenario, such as link.rate=25Gbps; repeatable"},
+    [OPTION_RTL] = {"--rtl", "PLUGIN", true, "run the RTL packet builder in lockstep, and send its bytes"},
+    [OPTION_EVERY_CYCLE] = {"--every-cycle", NULL, false, "skip no idle cycles: slower, with the same results"},
+    [OPTION_JSON] = {"--json", NULL, false, "print the results as JSON"},
+    [OPTION_PCAP] = {"--pcap", "FILE", false, "record every frame that is sent"},
+    [OPTION_WAVES] = {"--waves", "FILE", false, "record the RTL's signals in a .fst or .vcd file; implies --rtl"},
+    [OPTION_UNTIL] = {"--until", "TIME", false, "stop at this simulated time, such as 250us"},
+    [OPTION_HELP] = {"--help", NULL, false, "show this help"},
+};
+
+static bool refuse_unknown(const struct arguments *arguments, const char *word, unsigned options)
+{
+    struct suggestion suggestion = {.typed = word};
+
+    for (unsigned i = 0; i < OPTION_COUNT; i++) {
+        if (options & BIT(i))
+            suggestion_offer(&suggestion, option_rows[i].name);
+    }
+    cli_error("%s has no option '%s'", arguments->command, word);
+    if (suggestion.best)
+        cli_note("did you mean %s?", suggestion.best);
+    else
+        cli_note("'rnicsim %s --help' lists its options", arguments->command);
+    return false;
+}
+
+static enum option find_option(const char *word, unsigned options)
+{
+    size_t length = strcspn(word, "=");
+
+    if (strcmp(word, "-h") == 0)
+        return OPTION_HELP;
+    for (unsigned i = 0; i < OPTION_COUNT; i++) {
+        if (options & BIT(i) && strlen(option_rows[i].name) == length &&
+            strncmp(option_rows[i].name, word, length) == 0)
+            return i;
+    }
+    return OPTION_COUNT;
+}
+
+/* Takes the option at `*words`, and moves on to its value if that is the next word. */
+static bool take_option(struct arguments *arguments, char *const **words, unsigned options)
+{
+    const char *word = **words;
+    enum option option = find_option(word, options);
+
+    if (option == OPTION_COUNT)
+        return refuse_unknown(arguments, word, options);
+
+    const struct option_row *row = &option_rows[option];
+    const char *value = strchr(word, '=') ? strchr(word, '=') + 1 : NULL;
+    bool needs_value = row->value && !row->optional;
+
+    if (!value && needs_value && (*words)[1] && strncmp((*words)[1], "--", 2) != 0)
+        value = *++*words;
+    if (value && !row->value)
+        return cli_error("%s takes no value", row->name);
+    if (value ? !*value : needs_value)
+        return cli_error("%s needs a value: %s=%s", row->name, row->name, row->value);
+    arguments->given[option] = true;
+    arguments->values[option] = value;
+    if (option == OPTION_SET) {
+        arguments->sets = must_resize(arguments->sets, arguments->set_count + 1, sizeof *arguments->sets);
+        arguments->sets[arguments->set_count++] = value;
+    }
+    return true;
+}
+
+static bool take_operand(struct arguments *arguments, const char *word, const char *operand)
+{
+    if (operand && !arguments->operand) {
+        arguments->operand = word;
+        return true;
+    }
+    cli_error("%s does not know what to do with '%s'", arguments->command, word);
+    if (arguments->given[OPTION_RTL] && !arguments->values[OPTION_RTL])
+        cli_note("a plug-in is named with an equals sign: --rtl=PLUGIN");
+    else if (operand)
+        cli_note("it takes one %s", operand);
+    return false;
+}
+
+static bool read_number(const struct arguments *arguments, enum option option, enum quantity quantity, uint64_t *value)
+{
+    const char *text = arguments->values[option];
+    struct units_error error;
+
+    if (!text || units_parse(quantity, text, value, &error))
+        return true;
+    cli_error("%s: '%s' %s", option_rows[option].name, text, error.problem);
+    cli_note("%s", error.note);
+    return false;
+}
+
+bool arguments_parse(struct arguments *arguments, char *const *words, unsigned options, const char *operand)
+{
+    bool past_options = false;
+    uint64_t until = 0;
+
+    for (; *words; words++) {
+        if (!past_options && strcmp(*words, "--") == 0)
+            past_options = true;
+        else if (!past_options && (*words)[0] == '-' && (*words)[1] ? !take_option(arguments, &words, options)
+                                                                    : !take_operand(arguments, *words, operand))
+            return false;
+    }
+    if (operand && !arguments->operand && !arguments->given[OPTION_HELP]) {
+        cli_error("%s needs a %s", arguments->command, operand);
+        cli_note("'rnicsim %s --help' says more", arguments->command);
+        return false;
+    }
+    if (!read_number(arguments, OPTION_SEED, QUANTITY_COUNT, &arguments->seed) ||
+        !read_number(arguments, OPTION_UNTIL, QUANTITY_TIME, &until))
+        return false;
+    arguments->until = (picos_t)MIN(until, (uint64_t)TIME_NEVER);
+    return true;
+}
+
+void arguments_release(struct arguments *arguments)
+{
+    free(arguments->sets);
+}
+
+void options_print_help(unsigned options, FILE *out)
+{
+    for (unsigned i = 0; i < OPTION_COUNT; i++) {
+        const struct option_row *row = &option_rows[i];
+
+        if (!(options & BIT(i)))
+            continue;
+
+        int width = fprintf(out, "  %s", row->name);
+
+        if (row->value)
+            width += fprintf(out, row->optional ? "[=%s]" : " %s", row->value);
+        fprintf(out, "%*s%s\n", 20 - width, "", row->help);
+    }
+}

@@ -1,0 +1,42 @@
+/* The command line's options. One table serves all commands, and each command says which it takes. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdio.h>
+
+#include "base/time.h"
+
+enum option {
+    OPTION_SEED,
+    OPTION_SET,
+    OPTION_RTL,
+    OPTION_EVERY_CYCLE,
+    OPTION_JSON,
+    OPTION_PCAP,
+    OPTION_WAVES,
+    OPTION_UNTIL,
+    OPTION_HELP,
+    OPTION_COUNT
+};
+
+#define OPTION_BIT(name) (1U << OPTION_##name)
+
+/* Texts are borrowed from the command line. */
+struct arguments {
+    const char *program;
+    const char *command;
+    const char *operand;
+    bool given[OPTION_COUNT];
+    const char *values[OPTION_COUNT]; /* the last of each, or NULL */
+    const char **sets;                /* every --set; the array is owned */
+    size_t set_count;
+    uint64_t seed;
+    picos_t until;
+};
+
+/* Reads the words that follow the command's name, up to a NULL. `options` is a mask of those allowed; `operand` names
+ * the one operand, or is NULL if there is none. False after writing an error. */
+bool arguments_parse(struct arguments *arguments, char *const *words, unsigned options, const char *operand);
+void arguments_release(struct arguments *arguments);
+
+void options_print_help(unsigned options, FILE *out);

@@ -1,0 +1,63 @@
+#include "cli/progress.h"
+
+#include <time.h>
+#include <unistd.h>
+
+#include "cli/cli.h"
+#include "run/text.h"
+#include "scenario/units.h"
+
+#define FIRST_LINE_SECONDS 1.0
+#define NEXT_LINE_SECONDS  0.2
+#define ERASE_LINE         "\r\033[K"
+
+static double wall_seconds(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+struct progress progress_start(void)
+{
+    double now = wall_seconds();
+
+    return (struct progress){
+        .started = now, .next_line = now + FIRST_LINE_SECONDS, .at_terminal = isatty(STDERR_FILENO)};
+}
+
+bool progress_update(void *context, const struct run_progress *run)
+{
+    struct progress *progress = context;
+
+    if (progress->at_terminal && wall_seconds() >= progress->next_line) {
+        progress->next_line = wall_seconds() + NEXT_LINE_SECONDS;
+        progress->line_shown = true;
+        if (run->time)
+            fprintf(stderr, ERASE_LINE "%s simulated, %s of %s requests done",
+                    units_format(QUANTITY_TIME, (uint64_t)run->time).text,
+                    units_format(QUANTITY_COUNT, run->completed).text,
+                    units_format(QUANTITY_COUNT, run->requests).text);
+        else
+            fputs(ERASE_LINE "setting up", stderr);
+    }
+    return !cli_interrupt();
+}
+
+void progress_end(struct progress *progress)
+{
+    if (progress->line_shown)
+        fputs(ERASE_LINE, stderr);
+    progress->line_shown = false;
+}
+
+void progress_print_speed(const struct progress *progress, picos_t simulated, uint64_t packets)
+{
+    double seconds = wall_seconds() - progress->started;
+
+    fprintf(stderr, "simulated %s and %s packet%s in %.3f s: %s packets/s\n",
+            units_format(QUANTITY_TIME, (uint64_t)simulated).text, units_format(QUANTITY_COUNT, packets).text,
+            plural(packets), seconds,
+            units_format(QUANTITY_COUNT, (uint64_t)((double)packets / (seconds + 1e-9))).text);
+}

@@ -1,0 +1,19 @@
+/* The wall clock's view of a run, on standard error: a progress line at a terminal, and the speed at the end. */
+#pragma once
+
+#include "run/run.h"
+
+struct progress {
+    double started, next_line; /* seconds */
+    bool at_terminal, line_shown;
+};
+
+struct progress progress_start(void);
+
+/* A run's `keep_going`, whose context is a struct progress. False once the program has been interrupted. */
+bool progress_update(void *context, const struct run_progress *run);
+
+/* Takes the line away. */
+void progress_end(struct progress *progress);
+
+void progress_print_speed(const struct progress *progress, picos_t simulated, uint64_t packets);

@@ -1,0 +1,239 @@
+#include "report/expect.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/util.h"
+#include "report/json.h"
+#include "run/text.h"
+#include "scenario/suggest.h"
+
+/* A note names at most so many of an object's fields. */
+#define FIELDS_LISTED 12
+
+/* Only the step or host that a path leads into is turned into JSON, so that a look-up is cheap in a large result. */
+struct lookup {
+    struct json_object *root;  /* owned */
+    struct json_object *value; /* the last thing that the path names; NULL is JSON's null */
+    const char *rest;          /* of the path, from the first part that names nothing; NULL if all parts do */
+    char *note;                /* owned: the way out, if that is known already */
+};
+
+static const char *after_part(const char *path, size_t length)
+{
+    return path[length] ? path + length + 1 : NULL;
+}
+
+static struct lookup enter_step(const struct scenario *scenario, const struct run_result *result, const char *path)
+{
+    struct lookup lookup = {.rest = path};
+    size_t length = strcspn(path, ".");
+    unsigned long index = strtoul(path, NULL, 10);
+
+    if (length && strspn(path, "0123456789") == length && index < scenario->step_count) {
+        lookup.root = report_json_step(&scenario->steps[index], &result->steps[index]);
+        lookup.rest = after_part(path, length);
+    } else {
+        text_append(&lookup.note, "steps count from 0, waits included, and the scenario has %u", scenario->step_count);
+    }
+    return lookup;
+}
+
+/* A name may hold dots, so the longest one that fits is meant. */
+static struct lookup enter_host(const struct scenario *scenario, const struct run_result *result, const char *path)
+{
+    struct lookup lookup = {.rest = path};
+    size_t longest = 0;
+    uint32_t host = 0;
+
+    for (uint32_t i = 0; i < scenario->host_count; i++) {
+        size_t length = strlen(scenario->hosts[i].name);
+
+        if (length > longest && strncmp(path, scenario->hosts[i].name, length) == 0 && strchr(".", path[length])) {
+            longest = length;
+            host = i;
+        }
+    }
+    if (longest) {
+        lookup.root = report_json_host(&result->hosts[host]);
+        lookup.rest = after_part(path, longest);
+        return lookup;
+    }
+    for (uint32_t i = 0; i < MIN(scenario->host_count, FIELDS_LISTED); i++)
+        text_append(&lookup.note, "%s%s", i ? ", " : "the hosts are ", scenario->hosts[i].name);
+    text_append(&lookup.note, "%s", scenario->host_count > FIELDS_LISTED ? ", ..." : "");
+    return lookup;
+}
+
+static bool find_field(struct json_object *object, const char *name, size_t length, struct json_object **value)
+{
+    if (!json_object_is_type(object, json_type_object))
+        return false;
+    for (struct lh_entry *field = lh_table_head(json_object_get_object(object)); field; field = lh_entry_next(field)) {
+        const char *key = lh_entry_k(field);
+
+        if (strlen(key) == length && strncasecmp(key, name, length) == 0) {
+            *value = lh_entry_v(field);
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool starts_with(const char *path, const char *prefix)
+{
+    return strncasecmp(path, prefix, strlen(prefix)) == 0;
+}
+
+static struct lookup look_up(const struct scenario *scenario, const struct run_result *result, const char *path)
+{
+    struct lookup lookup;
+
+    if (starts_with(path, "steps."))
+        lookup = enter_step(scenario, result, path + strlen("steps."));
+    else if (starts_with(path, "hosts."))
+        lookup = enter_host(scenario, result, path + strlen("hosts."));
+    else
+        lookup = (struct lookup){.root = report_json_outline(scenario, result), .rest = path};
+    lookup.value = lookup.root;
+    while (lookup.rest && find_field(lookup.value, lookup.rest, strcspn(lookup.rest, "."), &lookup.value))
+        lookup.rest = after_part(lookup.rest, strcspn(lookup.rest, "."));
+    return lookup;
+}
+
+static void lookup_release(struct lookup *lookup)
+{
+    json_object_put(lookup->root);
+    free(lookup->note);
+}
+
+/* ---- Before the run ---- */
+
+static void suggest_field(struct lookup *lookup, const char *typed)
+{
+    struct suggestion suggestion = {.typed = typed};
+    unsigned count = 0;
+    char *fields = NULL;
+
+    if (!json_object_is_type(lookup->value, json_type_object))
+        return;
+    for (struct lh_entry *field = lh_table_head(json_object_get_object(lookup->value)); field;
+         field = lh_entry_next(field), count++) {
+        suggestion_offer(&suggestion, lh_entry_k(field));
+        if (count <= FIELDS_LISTED)
+            text_append(&fields, "%s%s", count ? ", " : "",
+                        count < FIELDS_LISTED ? (const char *)lh_entry_k(field) : "...");
+    }
+    if (*typed && suggestion.best)
+        text_append(&lookup->note, "did you mean %s?", suggestion.best);
+    else if (fields)
+        text_append(&lookup->note, "the fields there are %s", fields);
+    free(fields);
+}
+
+static bool is_word(const struct json_object *value)
+{
+    return json_object_is_type(value, json_type_string) || json_object_is_type(value, json_type_boolean);
+}
+
+static bool validate(const struct scenario *scenario, const struct scenario_expectation *expectation,
+                     struct lookup *lookup, FILE *errors)
+{
+    const char *path = expectation->path;
+    struct json_object *value = lookup->value;
+
+    if (lookup->rest) {
+        char *part = NULL;
+
+        text_append(&part, "%.*s", (int)strcspn(lookup->rest, "."), lookup->rest);
+        suggest_field(lookup, part);
+        scenario_report(scenario, errors, expectation->position,
+                        lookup->note ? lookup->note : "the path names a single value before that; end it there",
+                        "expect: %s: the result has no '%s' there", path, part);
+        free(part);
+    } else if (json_object_is_type(value, json_type_object) || json_object_is_type(value, json_type_array)) {
+        suggest_field(lookup, "");
+        scenario_report(scenario, errors, expectation->position,
+                        lookup->note ? lookup->note : "go on, as in steps.0.gbps or hosts.NAME.counters.tx_packets",
+                        "expect: %s is not a single value", path);
+    } else if (is_word(value) ? !expectation->text : !expectation->numeric) {
+        scenario_report(scenario, errors, expectation->value_position,
+                        is_word(value) ? "give one value, not {min, max}" : "give a number, or {min, max}",
+                        "expect: %s is %s", path, is_word(value) ? "not a number" : "a number");
+    } else {
+        return true;
+    }
+    return false;
+}
+
+bool expect_validate(const struct scenario *scenario, FILE *errors)
+{
+    struct run_result *blank = result_create(scenario->step_count, scenario->host_count);
+    bool valid = true;
+
+    for (uint32_t i = 0; valid && i < scenario->expectation_count; i++) {
+        struct lookup lookup = look_up(scenario, blank, scenario->expectations[i].path);
+
+        valid = validate(scenario, &scenario->expectations[i], &lookup, errors);
+        lookup_release(&lookup);
+    }
+    result_destroy(blank);
+    return valid;
+}
+
+/* ---- After it ---- */
+
+static bool is_met(const struct scenario_expectation *expectation, struct json_object *value)
+{
+    if (!value)
+        return false;
+    if (is_word(value))
+        return strcasecmp(json_object_get_string(value), expectation->text) == 0;
+
+    long double number = json_object_is_type(value, json_type_int) ? (long double)json_object_get_uint64(value)
+                                                                   : (long double)json_object_get_double(value);
+
+    return number >= expectation->min && number <= expectation->max;
+}
+
+static void append_bound(char **text, const char *before, long double bound)
+{
+    text_append(text, "%s%.*Lg", before, bound == floorl(bound) ? 20 : 15, bound);
+}
+
+static void fail(struct run_result *result, const struct scenario_expectation *expectation, struct json_object *value)
+{
+    char *wanted = NULL;
+
+    if (expectation->text) {
+        text_append(&wanted, "%s", expectation->text);
+    } else if (isinf(expectation->min)) {
+        append_bound(&wanted, "at most ", expectation->max);
+    } else if (isinf(expectation->max)) {
+        append_bound(&wanted, "at least ", expectation->min);
+    } else {
+        append_bound(&wanted, "", expectation->min);
+        append_bound(&wanted, " to ", expectation->max);
+    }
+    result_fail(result, FAILURE_EXPECTATION, NO_STEP, result->sim_time, "%s is %s, but %s was expected",
+                expectation->path, value ? json_object_get_string(value) : "null", wanted);
+    free(wanted);
+}
+
+void expect_judge(const struct scenario *scenario, struct run_result *result)
+{
+    if (result->ending == RUN_INTERRUPTED || result->ending == RUN_MISMATCHED)
+        return;
+    for (uint32_t i = 0; i < scenario->expectation_count; i++) {
+        const struct scenario_expectation *expectation = &scenario->expectations[i];
+        struct lookup lookup = look_up(scenario, result, expectation->path);
+
+        if (starts_with(expectation->path, "rtl.") && !result->with_rtl)
+            result_note(result, "%s was not checked: it needs --rtl", expectation->path);
+        else if (!is_met(expectation, lookup.value))
+            fail(result, expectation, lookup.value);
+        lookup_release(&lookup);
+    }
+}

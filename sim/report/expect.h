@@ -1,0 +1,12 @@
+/* A scenario's `expect` section: dotted paths into the JSON of its result. */
+#pragma once
+
+#include "run/result.h"
+#include "scenario/scenario.h"
+
+/* Before the run. False, after writing one error, if a path can name nothing or its value is of the wrong type. */
+bool expect_validate(const struct scenario *scenario, FILE *errors);
+
+/* Adds a failure for each expectation that the result does not meet. The scenario must have been validated. A run that
+ * was interrupted or stopped by a mismatch is not judged. */
+void expect_judge(const struct scenario *scenario, struct run_result *result);

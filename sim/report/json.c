@@ -1,0 +1,286 @@
+#include "report/json.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/util.h"
+
+enum zeros {
+    WITHOUT_ZEROS,
+    WITH_ZEROS,
+};
+
+static struct json_object *made(struct json_object *json)
+{
+    if (!json)
+        out_of_memory();
+    return json;
+}
+
+/* A NULL value is JSON's null. */
+static struct json_object *put(struct json_object *object, const char *key, struct json_object *value)
+{
+    if (json_object_object_add(object, key, value))
+        out_of_memory();
+    return value;
+}
+
+static void append(struct json_object *array, struct json_object *value)
+{
+    if (json_object_array_add(array, made(value)))
+        out_of_memory();
+}
+
+static struct json_object *put_object(struct json_object *object, const char *key)
+{
+    return put(object, key, made(json_object_new_object()));
+}
+
+static struct json_object *put_array(struct json_object *object, const char *key)
+{
+    return put(object, key, made(json_object_new_array()));
+}
+
+static void put_count(struct json_object *object, const char *key, uint64_t count)
+{
+    put(object, key, made(json_object_new_uint64(count)));
+}
+
+static void put_count_if(struct json_object *object, const char *key, bool known, int64_t count)
+{
+    put(object, key, known ? made(json_object_new_uint64((uint64_t)count)) : NULL);
+}
+
+static void put_text(struct json_object *object, const char *key, const char *text)
+{
+    put(object, key, text ? made(json_object_new_string(text)) : NULL);
+}
+
+/* The value is the one that the text reads as, so that an expectation sees what a script would. */
+static void put_real(struct json_object *object, const char *key, int digits, double value)
+{
+    char text[32];
+
+    (void)snprintf(text, sizeof text, "%.*g", digits, value);
+    put(object, key, made(json_object_new_double_s(strtod(text, NULL), text)));
+}
+
+/* ---- Steps ---- */
+
+static void put_latency(struct json_object *step, const struct step_result *result)
+{
+    const struct {
+        const char *key;
+        picos_t value;
+    } fields[] = {{"min", result->latency.min},
+                  {"p50", result->latency.p50},
+                  {"p99", result->latency.p99},
+                  {"max", result->latency.max}};
+    struct json_object *latency = put_object(step, "latency_ns");
+
+    for (size_t i = 0; i < ARRAY_SIZE(fields); i++) {
+        if (result->completed)
+            put_real(latency, fields[i].key, 15, (double)fields[i].value / (double)PICOS_PER_NS);
+        else
+            put(latency, fields[i].key, NULL);
+    }
+}
+
+static struct json_object *step_json(const struct scenario_step *step, const struct step_result *result,
+                                     enum zeros zeros)
+{
+    struct json_object *json = made(json_object_new_object());
+
+    put_text(json, "op", scenario_op_name(step->op));
+
+    struct json_object *completions = put_object(json, "completions");
+
+    for (unsigned status = 0; status < WC_STATUS_COUNT; status++) {
+        if (result->completions[status] || zeros)
+            put_count(completions, rnicsim_wc_status_name(status), result->completions[status]);
+    }
+    if (step->op != SCENARIO_OP_WAIT) {
+        put_count(json, "bytes", result->bytes);
+        put_real(json, "gbps", 6, step_gbps(result));
+        put_latency(json, result);
+        if (step->op == SCENARIO_OP_FETCH_ADD || step->op == SCENARIO_OP_CMP_SWAP)
+            put_count_if(json, "last_value", result->completions[RNICSIM_WC_SUCCESS], (int64_t)result->last_value);
+        put_count(json, "requests", result->requests);
+        put_count(json, "posted", result->posted);
+    }
+    put(json, "finished", made(json_object_new_boolean(result->finished)));
+    put_count_if(json, "start_ps", result->started, result->start);
+    put_count_if(json, "end_ps", step->op == SCENARIO_OP_WAIT ? result->finished : result->completed, result->end);
+    return json;
+}
+
+struct json_object *report_json_step(const struct scenario_step *step, const struct step_result *result)
+{
+    return step_json(step, result, WITH_ZEROS);
+}
+
+/* ---- Hosts ---- */
+
+static struct json_object *host_json(const struct host_result *result, enum zeros zeros)
+{
+    const struct host_counters *counters = &result->counters;
+    const struct {
+        const char *total, *by_reason;
+        const uint64_t *counts;
+    } troubles[] = {{"dropped_packets", "drops", counters->drops},
+                    {"retries", "retries", counters->retries},
+                    {"naks_sent", "naks_sent", counters->naks_sent},
+                    {"qp_errors", "qp_errors", counters->qp_errors}};
+    struct json_object *json = made(json_object_new_object());
+    struct json_object *totals = put_object(json, "counters");
+
+    put_count(totals, "tx_packets", counters->tx_packets);
+    put_count(totals, "rx_packets", counters->rx_packets);
+    put_count(totals, "retransmitted_packets", counters->retransmitted_packets);
+    put_count(totals, "recv_completions", result->recv_completions);
+    put_count(totals, "recv_bytes", result->recv_bytes);
+    put_count(totals, "tx_bytes", counters->tx_bytes);
+    put_count(totals, "rx_bytes", counters->rx_bytes);
+    for (size_t i = 0; i < ARRAY_SIZE(troubles); i++) {
+        struct json_object *reasons = put_object(json, troubles[i].by_reason);
+
+        put_count(totals, troubles[i].total, counters_total(troubles[i].counts));
+        for (unsigned reason = 0; reason < REASON_COUNT; reason++) {
+            if (troubles[i].counts[reason] || (zeros && reason != REASON_NONE))
+                put_count(reasons, reason_name(reason), troubles[i].counts[reason]);
+        }
+    }
+    return json;
+}
+
+struct json_object *report_json_host(const struct host_result *result)
+{
+    return host_json(result, WITH_ZEROS);
+}
+
+/* ---- The whole ---- */
+
+static struct json_object *heading(const struct scenario *scenario, const struct run_result *result)
+{
+    struct json_object *json = made(json_object_new_object());
+    char digest[17];
+
+    (void)snprintf(digest, sizeof digest, "%016" PRIx64, result->digest);
+    put_count(json, "format", RESULT_FORMAT);
+    put_text(json, "verdict", result_verdict(result));
+    put_text(json, "ending", run_ending_name(result->ending));
+    put_count(json, "seed", scenario->seed);
+    put_count(json, "sim_time_ps", (uint64_t)result->sim_time);
+    put_text(json, "digest", digest);
+    return json;
+}
+
+static struct json_object *put_rtl(struct json_object *json, const struct run_result *result)
+{
+    struct json_object *rtl = put_object(json, "rtl");
+
+    put_count(rtl, "frames", result->rtl.frames);
+    put_count(rtl, "cycles", result->rtl.cycles);
+    put_count(rtl, "mismatches", result->rtl.mismatches);
+    return rtl;
+}
+
+static const char *unless_empty(const char *text)
+{
+    return *text ? text : NULL;
+}
+
+static void put_mismatch(struct json_object *rtl, const struct run_result *result)
+{
+    const struct lockstep_mismatch *mismatch = &result->mismatch;
+    struct json_object *json = put_object(rtl, "mismatch");
+
+    put_text(json, "kind", lockstep_failure_name(mismatch->kind));
+    put_text(json, "host", mismatch->nic);
+    put_count(json, "cycle", (uint64_t)mismatch->cycle);
+    put_count(json, "time_ps", (uint64_t)mismatch->time);
+    put_count(json, "frames_matched", mismatch->frames_matched);
+    put_text(json, "opcode", mismatch->opcode);
+    put_count_if(json, "dest_qp", mismatch->opcode, mismatch->qp);
+    put_count_if(json, "psn", mismatch->opcode, mismatch->psn);
+    put_count_if(json, "beat", mismatch->beat >= 0, mismatch->beat);
+    put_count_if(json, "frame_byte", mismatch->frame_byte >= 0, mismatch->frame_byte);
+    put_text(json, "field", unless_empty(mismatch->field));
+    put_text(json, "model", unless_empty(mismatch->model));
+    put_text(json, "rtl", unless_empty(mismatch->rtl));
+    put_text(json, "message", unless_empty(mismatch->message));
+    put_text(json, "rerun", result->rerun);
+}
+
+static struct json_object *failure_json(const struct failure *failure)
+{
+    struct json_object *json = made(json_object_new_object());
+
+    put_text(json, "kind", failure_kind_name(failure->kind));
+    put_count_if(json, "step", failure->step != NO_STEP, failure->step);
+    put_count(json, "time_ps", (uint64_t)failure->time);
+    put_text(json, "text", failure->text);
+
+    struct json_object *causes = put_array(json, "causes");
+
+    for (const char *line = failure->cause; line && *line; line = strchr(line, '\n') + 1)
+        append(causes, json_object_new_string_len(line, (int)strcspn(line, "\n")));
+    return json;
+}
+
+static void put_remarks(struct json_object *json, const struct run_result *result)
+{
+    struct json_object *failures = put_array(json, "failures");
+
+    for (uint32_t i = 0; i < result->failure_count; i++)
+        append(failures, failure_json(&result->failures[i]));
+    put_count(json, "failures_omitted", result->failures_omitted);
+
+    struct json_object *notes = put_array(json, "notes");
+
+    for (uint32_t i = 0; i < result->note_count; i++)
+        append(notes, json_object_new_string(result->notes[i]));
+    put_count(json, "notes_omitted", result->notes_omitted);
+}
+
+struct json_object *report_json_outline(const struct scenario *scenario, const struct run_result *result)
+{
+    struct json_object *json = heading(scenario, result);
+
+    put_array(json, "steps");
+    put_object(json, "hosts");
+    put_rtl(json, result);
+    return json;
+}
+
+struct json_object *report_json(const struct scenario *scenario, const struct run_result *result)
+{
+    struct json_object *json = heading(scenario, result);
+    struct json_object *steps = put_array(json, "steps");
+    struct json_object *hosts = put_object(json, "hosts");
+
+    for (uint32_t i = 0; i < scenario->step_count; i++)
+        append(steps, step_json(&scenario->steps[i], &result->steps[i], WITHOUT_ZEROS));
+    for (uint32_t i = 0; i < scenario->host_count; i++)
+        put(hosts, scenario->hosts[i].name, host_json(&result->hosts[i], WITHOUT_ZEROS));
+    if (result->with_rtl) {
+        struct json_object *rtl = put_rtl(json, result);
+
+        if (result->ending == RUN_MISMATCHED)
+            put_mismatch(rtl, result);
+    }
+    put_remarks(json, result);
+    return json;
+}
+
+void report_json_print(struct json_object *json, FILE *out)
+{
+    const char *text = json_object_to_json_string_ext(json, JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED |
+                                                                JSON_C_TO_STRING_NOSLASHESCAPE);
+
+    if (!text)
+        out_of_memory();
+    fprintf(out, "%s\n", text);
+    json_object_put(json);
+}

@@ -1,0 +1,21 @@
+/* A run's result as JSON. Each function returns a new object, to be released with json_object_put(). */
+#pragma once
+
+#include <json-c/json.h>
+
+#include "run/result.h"
+#include "scenario/scenario.h"
+
+#define RESULT_FORMAT 1
+
+/* What `run --json` prints. Statuses and reasons that did not occur are left out. */
+struct json_object *report_json(const struct scenario *scenario, const struct run_result *result);
+
+/* Parts of it, in which those count 0, so that every path that could name something does. The outline has no steps,
+ * hosts, failures or notes, and always has `rtl`. */
+struct json_object *report_json_outline(const struct scenario *scenario, const struct run_result *result);
+struct json_object *report_json_step(const struct scenario_step *step, const struct step_result *result);
+struct json_object *report_json_host(const struct host_result *result);
+
+/* Writes the object and a newline, and releases it. */
+void report_json_print(struct json_object *json, FILE *out);

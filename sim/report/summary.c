@@ -1,0 +1,146 @@
+#include "report/summary.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/util.h"
+#include "run/text.h"
+#include "scenario/units.h"
+
+/* Of steps, and of hosts. The JSON has them all. */
+#define ROWS_SHOWN 24
+
+static struct units_text count_text(uint64_t count)
+{
+    return units_format(QUANTITY_COUNT, count);
+}
+
+static struct units_text time_text(picos_t time)
+{
+    return units_format(QUANTITY_TIME, (uint64_t)time);
+}
+
+static void print_omitted(uint64_t count, const char *noun, FILE *out)
+{
+    if (count)
+        fprintf(out, "... and %s more %s%s\n", count_text(count).text, noun, plural(count));
+}
+
+static void print_completions(const struct scenario_step *step, const struct step_result *result, FILE *out)
+{
+    const char *joint = "";
+
+    for (unsigned status = 0; status < WC_STATUS_COUNT; status++) {
+        if (result->completions[status]) {
+            fprintf(out, "%s%s %s", joint, count_text(result->completions[status]).text,
+                    rnicsim_wc_status_name(status));
+            joint = ", ";
+        }
+    }
+    if (result->completed < result->requests)
+        fprintf(out, "%s%s %s", joint, count_text(result->requests - result->completed).text,
+                step->op == SCENARIO_OP_RECV ? "unused" : "unfinished");
+}
+
+static void print_figures(const struct scenario_step *step, const struct step_result *result, FILE *out)
+{
+    bool atomic = step->op == SCENARIO_OP_FETCH_ADD || step->op == SCENARIO_OP_CMP_SWAP;
+
+    if (atomic && result->completions[RNICSIM_WC_SUCCESS])
+        fprintf(out, "; last value %" PRIu64, result->last_value);
+    else if (result->bytes)
+        fprintf(out, "; %s at %s", units_format(QUANTITY_SIZE, result->bytes).text,
+                units_format(QUANTITY_RATE, (uint64_t)(step_gbps(result) * 1e9)).text);
+    if (result->completed && result->latency.min == result->latency.max)
+        fprintf(out, "; latency %s", time_text(result->latency.min).text);
+    else if (result->completed)
+        fprintf(out, "; latency p50 %s, p99 %s", time_text(result->latency.p50).text,
+                time_text(result->latency.p99).text);
+}
+
+static void print_step(const struct scenario *scenario, uint32_t index, const struct step_result *result, FILE *out)
+{
+    const struct scenario_step *step = &scenario->steps[index];
+
+    fprintf(out, "step %-2u %-9s ", index, scenario_op_name(step->op));
+    if (step->op != SCENARIO_OP_WAIT) {
+        fprintf(out, "%s: ", scenario->connections[step->conn].name);
+        print_completions(step, result, out);
+        print_figures(step, result, out);
+    } else if (result->finished) {
+        fprintf(out, "until %s", time_text(result->end).text);
+    } else {
+        fputs("unfinished", out);
+    }
+    fputc('\n', out);
+}
+
+static void print_host(const char *name, const struct host_counters *counters, FILE *out)
+{
+    const char *joint = "; dropped ";
+
+    fprintf(out, "host %s: sent %s packet%s", name, count_text(counters->tx_packets).text,
+            plural(counters->tx_packets));
+    if (counters->retransmitted_packets)
+        fprintf(out, " (%s retransmitted)", count_text(counters->retransmitted_packets).text);
+    fprintf(out, ", received %s", count_text(counters->rx_packets).text);
+    for (unsigned reason = 0; reason < REASON_COUNT; reason++) {
+        if (counters->drops[reason]) {
+            fprintf(out, "%s%s %s", joint, count_text(counters->drops[reason]).text, reason_name(reason));
+            joint = ", ";
+        }
+    }
+    fputc('\n', out);
+}
+
+void report_failures(const struct run_result *result, FILE *out)
+{
+    for (const struct failure *failure = result->failures; failure < result->failures + result->failure_count;
+         failure++) {
+        if (failure->kind == FAILURE_EXPECTATION)
+            fprintf(out, "failure: %s\n", failure->text);
+        else if (failure->kind != FAILURE_LOCKSTEP)
+            fprintf(out, "failure at %s: %s\n", time_text(failure->time).text, failure->text);
+        for (const char *line = failure->cause; line && *line; line = strchr(line, '\n') + 1)
+            fprintf(out, "  %.*s\n", (int)strcspn(line, "\n"), line);
+    }
+    print_omitted(result->failures_omitted, "failure", out);
+    if (result->ending == RUN_MISMATCHED)
+        lockstep_print_mismatch(&result->mismatch, out);
+    if (result->rerun)
+        fprintf(out, "  rerun   %s\n", result->rerun);
+}
+
+static void print_verdict(const struct scenario *scenario, const struct run_result *result, FILE *out)
+{
+    static const char *const endings[] = {
+        [RUN_FINISHED] = "finished at",
+        [RUN_REACHED_UNTIL] = "stopped by --until at",
+        [RUN_STALLED] = "no progress possible at",
+        [RUN_MISMATCHED] = "stopped by the RTL at",
+        [RUN_INTERRUPTED] = "stopped at",
+    };
+
+    fprintf(out, "%s: %s %s, seed %" PRIu64 ", digest %016" PRIx64 "\n", result_verdict(result),
+            endings[result->ending], time_text(result->sim_time).text, scenario->seed, result->digest);
+}
+
+void report_summary(const struct scenario *scenario, const struct run_result *result, FILE *out)
+{
+    uint32_t steps = MIN(scenario->step_count, ROWS_SHOWN), hosts = MIN(scenario->host_count, ROWS_SHOWN);
+
+    for (uint32_t i = 0; i < steps; i++)
+        print_step(scenario, i, &result->steps[i], out);
+    print_omitted(scenario->step_count - steps, "step", out);
+    for (uint32_t i = 0; i < hosts; i++)
+        print_host(scenario->hosts[i].name, &result->hosts[i].counters, out);
+    print_omitted(scenario->host_count - hosts, "host", out);
+    if (result->with_rtl)
+        fprintf(out, "rtl: %s frame%s matched the model, over %s cycles\n", count_text(result->rtl.frames).text,
+                plural(result->rtl.frames), count_text(result->rtl.cycles).text);
+    for (uint32_t i = 0; i < result->note_count; i++)
+        fprintf(out, "note: %s\n", result->notes[i]);
+    print_omitted(result->notes_omitted, "note", out);
+    report_failures(result, out);
+    print_verdict(scenario, result, out);
+}

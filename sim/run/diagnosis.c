@@ -1,0 +1,282 @@
+/* Keeps the last of each kind of trouble that the devices and the network report for each QP, and turns it into words
+ * when a run fails. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "run/runner.h"
+#include "run/text.h"
+#include "scenario/units.h"
+#include "wire/parser.h"
+
+/* By the second, the completions of all earlier requests have been polled. */
+#define FUTILE_RNR_NAKS 2
+
+#define RNR_RETRY_FOREVER 7
+
+/* ---- Listening ---- */
+
+static int compare_qpn(const void *qpn, const void *end)
+{
+    uint32_t a = *(const uint32_t *)qpn, b = (*(struct end *const *)end)->qpn;
+
+    return (a > b) - (a < b);
+}
+
+static struct end *find_end(const struct runner *runner, uint32_t host, uint32_t qpn)
+{
+    if (host >= runner->scenario->host_count || !runner->apps[host].ends)
+        return NULL;
+
+    const struct app *app = &runner->apps[host];
+    struct end **found = bsearch(&qpn, app->ends, app->end_count, sizeof(struct end *), compare_qpn);
+
+    return found ? *found : NULL;
+}
+
+static void remember(struct clue *clue, enum reason reason, uint32_t psn)
+{
+    *clue = (struct clue){clue->count + 1, psn, reason};
+}
+
+static void on_drop(struct runner *runner, const struct event *event)
+{
+    struct pkt_parsed parsed;
+    uint32_t host;
+
+    if (pkt_parse(event->frame, &parsed) != REASON_NONE || !fabric_host_of_mac(parsed.desc.route.dst_mac, &host))
+        return;
+
+    struct end *end = find_end(runner, host, parsed.desc.dest_qp);
+
+    if (end)
+        remember(event->host != host || event->reason == REASON_BAD_ICRC ? &end->lost : &end->refused, event->reason,
+                 parsed.desc.psn);
+}
+
+/* Whether the end has posted a message for which no released step will post a receive. */
+static bool lacks_receive(const struct end *end)
+{
+    const struct end *peer = end->peer;
+
+    return end->messages_posted > receives_posted(peer) && !peer->receives.count &&
+           peer->receiving.step >= runner_of(end)->released;
+}
+
+static void on_rnr_nak(struct runner *runner, struct end *end)
+{
+    if (end->side->connection->rnr_retry != RNR_RETRY_FOREVER || !runner->awaiting_all || !lacks_receive(end))
+        return;
+    if (end->futile_rnr_naks < FUTILE_RNR_NAKS && ++end->futile_rnr_naks == FUTILE_RNR_NAKS)
+        runner->starved_ends++;
+    if (runner->starved_ends == runner->busy_ends) {
+        runner->spinning = true;
+        sched_stop(&runner->world->sched);
+    }
+}
+
+void diagnosis_progress(struct end *end)
+{
+    if (end->futile_rnr_naks == FUTILE_RNR_NAKS)
+        runner_of(end)->starved_ends--;
+    end->futile_rnr_naks = 0;
+}
+
+static void on_qp_event(struct runner *runner, const struct event *event)
+{
+    struct end *end = find_end(runner, event->host, event->qpn);
+
+    if (!end)
+        return;
+    if (event->kind == EVENT_RETRY)
+        remember(&end->retry, event->reason, event->psn);
+    else
+        remember(event->kind == EVENT_NAK_SENT ? &end->nak : &end->error, event->reason, event->psn);
+    if (event->kind == EVENT_RETRY && event->reason == REASON_RNR_NAK)
+        on_rnr_nak(runner, end);
+}
+
+static picos_t run_time(const struct runner *runner)
+{
+    return time_max(0, runner->world->sched.now - runner->origin);
+}
+
+static void notify(struct listener *listener, const struct event *event)
+{
+    struct runner *runner = CONTAINER_OF(listener, struct runner, listener);
+
+    if (event->kind == EVENT_HOST_MISTAKE)
+        result_fail(runner->result, FAILURE_HOST_MISTAKE, NO_STEP, run_time(runner),
+                    "the driver of %s broke a rule: %s", runner->apps[event->host].name, event->text);
+    else if (event->kind == EVENT_FRAME_DROPPED)
+        on_drop(runner, event);
+    else
+        on_qp_event(runner, event);
+}
+
+void diagnosis_start(struct runner *runner)
+{
+    runner->listener = (struct listener){
+        .notify = notify,
+        .kinds = EVENT_BIT(EVENT_FRAME_DROPPED) | EVENT_BIT(EVENT_RETRY) | EVENT_BIT(EVENT_NAK_SENT) |
+                 EVENT_BIT(EVENT_QP_ERROR) | EVENT_BIT(EVENT_HOST_MISTAKE),
+    };
+    observer_add(&runner->world->observer, &runner->listener);
+}
+
+/* ---- Explaining ---- */
+
+static void tell(char **cause, const struct end *end, const char *verb, const char *noun, const struct clue *clue)
+{
+    if (clue->count)
+        text_append(cause, "%s %s %s %s%s%s PSN 0x%06x: %s\n", end->side->app->name, verb,
+                    units_format(QUANTITY_COUNT, clue->count).text, noun, plural(clue->count),
+                    clue->count > 1 ? ", the last at" : " at", clue->psn, reason_words(clue->reason));
+}
+
+static void tell_error(char **cause, const struct end *end)
+{
+    if (end->error.count)
+        text_append(cause, "QP 0x%06x of %s went into error at PSN 0x%06x: %s\n", end->qpn, end->side->app->name,
+                    end->error.psn, reason_words(end->error.reason));
+}
+
+/* From the effect back towards its causes. */
+static char *explain(const struct end *end)
+{
+    const struct end *peer = end->peer;
+    char *cause = NULL;
+
+    tell_error(&cause, end);
+    tell(&cause, end, "went back", "time", &end->retry);
+    tell(&cause, peer, "sent", "NAK", &peer->nak);
+    tell_error(&cause, peer);
+    tell(&cause, peer, "discarded", "packet", &peer->refused);
+    tell(&cause, peer, "missed", "packet", &peer->lost);
+    tell(&cause, end, "discarded", "packet", &end->refused);
+    tell(&cause, end, "missed", "packet", &end->lost);
+    return cause;
+}
+
+/* As in "steps[2] (write on q): request 7 " or, with no step, "connection q at a: ". */
+static char *subject(const struct end *end, uint32_t step, uint64_t number)
+{
+    const struct scenario_connection *connection = end->side->connection;
+    char *text = NULL;
+
+    if (step == NO_STEP)
+        text_append(&text, "connection %s", connection->name);
+    else
+        text_append(&text, "steps[%u] (%s on %s", step, scenario_op_name(runner_of(end)->scenario->steps[step].op),
+                    connection->name);
+    if (connection->count > 1)
+        text_append(&text, ", copy %u", end->copy);
+    if (step == NO_STEP)
+        text_append(&text, " at %s: ", end->side->app->name);
+    else
+        text_append(&text, "): request %" PRIu64 " ", number);
+    return text;
+}
+
+/* Takes the text. */
+static void fail_with(const struct end *end, enum failure_kind kind, uint32_t step, char *text)
+{
+    struct runner *runner = runner_of(end);
+    struct failure *failure = result_fail(runner->result, kind, step, run_time(runner), "%s", text);
+
+    if (failure)
+        failure->cause = explain(end);
+    free(text);
+}
+
+void fail_status(struct end *end, uint32_t step, uint64_t number, enum rnicsim_wc_status status)
+{
+    struct runner *runner = runner_of(end);
+    const char *joint = ", not ";
+
+    if (runner->plans[step].status_failed)
+        return;
+    runner->plans[step].status_failed = true;
+
+    char *text = subject(end, step, number);
+
+    text_append(&text, "completed with %s", rnicsim_wc_status_name(status));
+    for (unsigned allowed = 0; allowed < WC_STATUS_COUNT; allowed++) {
+        if (runner->scenario->steps[step].statuses & BIT(allowed)) {
+            text_append(&text, "%s%s", joint, rnicsim_wc_status_name(allowed));
+            joint = " or ";
+        }
+    }
+    fail_with(end, FAILURE_STATUS, step, text);
+}
+
+void fail_check(struct end *end, enum failure_kind kind, uint32_t step, uint64_t number, const char *format, ...)
+{
+    struct runner *runner = runner_of(end);
+    va_list arguments;
+
+    if (step != NO_STEP) {
+        if (runner->plans[step].check_failed)
+            return;
+        runner->plans[step].check_failed = true;
+    }
+
+    char *text = subject(end, step, number);
+
+    va_start(arguments, format);
+    text_append_list(&text, format, arguments);
+    va_end(arguments);
+    fail_with(end, kind, step, text);
+}
+
+/* ---- Stalls ---- */
+
+/* The request that holds the others up: the first message without a receive, or else the oldest. */
+static const struct request *blocker(const struct end *end)
+{
+    const struct message *message = fifo_front(&end->peer->inbound);
+
+    if (end->futile_rnr_naks && message && message->wr_id >= end->requests_completed)
+        return fifo_at(&end->requests, (uint32_t)(message->wr_id - end->requests_completed));
+    return fifo_front(&end->requests);
+}
+
+static void fail_outstanding(const struct end *end)
+{
+    const struct request *request = blocker(end);
+    const char *peer = end->peer->side->app->name;
+    char *text = subject(end, request->step, request->number);
+
+    if (!end->futile_rnr_naks)
+        text_append(&text, "waits for an answer from %s, but nothing is in flight and no timer runs%s", peer,
+                    end->side->connection->timeout ? "" : " (timeout 0 waits for ever)");
+    else if (end->peer->receiving.step == NO_STEP)
+        text_append(&text, "waits for a receive at %s, which no step will post, and rnr_retry 7 retries for ever",
+                    peer);
+    else
+        text_append(&text, "waits for a receive at %s, and steps[%u], which would post one, waits for it at steps[%u]",
+                    peer, end->peer->receiving.step, runner_of(end)->released);
+    fail_with(end, FAILURE_STALL, request->step, text);
+}
+
+static void fail_unposted(const struct end *end)
+{
+    char *text = subject(end, end->sending.step, end->sending.posted);
+
+    text_append(&text, "waits to be posted, for want of %s",
+                end->awaits_receive ? "a receive at its peer" : "a buffer that other requests hold");
+    fail_with(end, FAILURE_STALL, end->sending.step, text);
+}
+
+void fail_stall(struct runner *runner)
+{
+    for (uint32_t i = 0; i < 2 * runner->scenario->connection_count; i++) {
+        const struct side *side = &runner->sides[i];
+
+        for (const struct end *end = side->ends; end < side->ends + side->connection->count; end++) {
+            if (end->requests.count)
+                fail_outstanding(end);
+            else if (end->sending.step < runner->released)
+                fail_unposted(end);
+        }
+    }
+}

@@ -1,0 +1,313 @@
+/* Works out, before anything runs, how large each ring and buffer must be and where it lies. */
+#include <stdlib.h>
+
+#include "run/runner.h"
+#include "scenario/units.h"
+
+/* The most memory that one pool's slots, or one host's receives, may touch. Posts wait rather than pass it, and do so
+ * in every payload mode, so that times agree. */
+#define BUFFER_BUDGET (UINT64_C(256) << 20)
+
+/* Receive buffers are as long as the longest message, and cost page lists even where they are never touched. */
+#define RECEIVE_ADDRESS_BUDGET (UINT64_C(4) << 30)
+
+/* Beyond two for each message in flight, so that a receiver that is a little late holds nothing up. */
+#define SPARE_RECEIVES 8
+
+static uint64_t add_saturating(uint64_t a, uint64_t b)
+{
+    return a + b < a ? UINT64_MAX : a + b;
+}
+
+static bool is_wait_all(const struct scenario_step *step)
+{
+    return step->op == SCENARIO_OP_WAIT && step->wait == SCENARIO_ALL;
+}
+
+static void make_side(struct runner *runner, uint32_t index)
+{
+    const struct scenario_connection *connection = &runner->scenario->connections[index / 2];
+    struct side *side = &runner->sides[index];
+
+    *side = (struct side){
+        .connection = connection,
+        .app = &runner->apps[index % 2 ? connection->to : connection->from],
+        .peer = &runner->sides[index ^ 1],
+        .ends = must_calloc(connection->count, sizeof *side->ends),
+        .first_send = NO_STEP,
+        .first_recv = NO_STEP,
+        .send_segments = 1,
+        .receive_segments = 1,
+    };
+    side->app->end_count += connection->count;
+}
+
+static void make_ends(struct side *side)
+{
+    for (uint32_t copy = 0; copy < side->connection->count; copy++) {
+        struct end *end = &side->ends[copy];
+
+        *end = (struct end){
+            .side = side,
+            .peer = &side->peer->ends[copy],
+            .copy = copy,
+            .sending = {.end = end, .step = side->first_send},
+            .requests = FIFO_OF(struct request),
+            .next_local = NO_SLOT,
+            .next_remote = NO_SLOT,
+            .expected_error_step = NO_STEP,
+            .receiving = {.end = end, .step = side->first_recv},
+            .receives = FIFO_OF(struct receive),
+            .inbound = FIFO_OF(struct message),
+        };
+    }
+}
+
+/* Goes backwards, so that each queue's steps end up linked in order. */
+static void link_steps(struct runner *runner)
+{
+    for (uint32_t i = runner->scenario->step_count; i-- > 0;) {
+        const struct scenario_step *step = &runner->scenario->steps[i];
+
+        if (step->op == SCENARIO_OP_WAIT || !step->count)
+            continue;
+
+        struct side *side = &runner->sides[2 * step->conn + step->at_to_end];
+        uint32_t *first = step->op == SCENARIO_OP_RECV ? &side->first_recv : &side->first_send;
+
+        runner->plans[i].side = side;
+        runner->plans[i].next = *first;
+        *first = i;
+        runner->result->steps[i].requests = step->count * side->connection->count;
+    }
+}
+
+/* ---- Send queues ---- */
+
+static struct slot_pool *claim_slots(struct app *app, enum pool_role role, struct placement placement, uint64_t count)
+{
+    struct slot_pool *pool = slot_pool_find(&app->pools, role, slot_stride(placement));
+
+    pool->demand = add_saturating(pool->demand, count);
+    app->largest_message = MAX(app->largest_message, placement.size);
+    return pool;
+}
+
+static void plan_request_buffers(struct step_plan *plan, const struct scenario_step *step)
+{
+    struct side *side = plan->side;
+    uint64_t slots = MIN(step->count, step->depth) * side->connection->count;
+
+    plan->local = claim_slots(side->app, step_is_atomic(step) ? POOL_ATOMIC_RESULTS : POOL_LOCAL,
+                              local_placement(step, 0), slots);
+    if (step->op == SCENARIO_OP_WRITE || step->op == SCENARIO_OP_READ)
+        plan->remote = claim_slots(side->peer->app, POOL_REMOTE, remote_placement(step, 0), slots);
+    if (step_uses_receives(step))
+        side->peer->messages = add_saturating(side->peer->messages, step->count);
+    if (step->op == SCENARIO_OP_SEND)
+        side->peer->largest_send = MAX(side->peer->largest_send, step->size);
+    if (step->is_inline)
+        side->inline_bytes = MAX(side->inline_bytes, step->size);
+    side->send_segments = MAX(side->send_segments, step->sges);
+}
+
+/* One CQ must have room for all of a host's rings of a kind. */
+static uint32_t ring_limit(const struct app *app)
+{
+    return MIN(DRIVER_MAX_WRS, DRIVER_MAX_CQES / app->end_count);
+}
+
+/* `phases` counts the `wait: all` steps before each step. */
+static void plan_send_queue(struct runner *runner, struct side *side, const uint32_t *phases)
+{
+    uint64_t outstanding = 0, peak = 1;
+    uint32_t phase = 0;
+
+    for (uint32_t i = side->first_send; i != NO_STEP; i = runner->plans[i].next) {
+        const struct scenario_step *step = &runner->scenario->steps[i];
+
+        outstanding = (phases[i] == phase ? outstanding : 0) + MIN(step->count, step->depth);
+        phase = phases[i];
+        peak = MAX(peak, outstanding);
+        /* Its last post waited for one of its own completions, and so for all earlier steps. */
+        if (step->count > step->depth)
+            outstanding = step->depth;
+        plan_request_buffers(&runner->plans[i], step);
+        runner->progress.requests = add_saturating(runner->progress.requests, runner->result->steps[i].requests);
+    }
+    side->send_ring = (uint32_t)MIN(peak, ring_limit(side->app));
+    side->app->send_cq.size += (uint64_t)side->send_ring * side->connection->count;
+}
+
+/* ---- Receive queues ---- */
+
+static bool is_receiving(const struct side *side)
+{
+    return side->messages || side->first_recv != NO_STEP;
+}
+
+/* An upper bound on the memory that the peer's messages touch in a ring of this size. */
+static uint64_t receive_footprint(const struct runner *runner, const struct side *side, uint64_t ring)
+{
+    uint64_t bytes = 0;
+
+    for (uint32_t i = side->peer->first_send; i != NO_STEP; i = runner->plans[i].next) {
+        const struct scenario_step *step = &runner->scenario->steps[i];
+        uint64_t touched = (uint64_t)step->size + HOST_PAGE_SIZE;
+
+        if (step_uses_receives(step))
+            bytes = add_saturating(bytes, MIN(step->count, ring) * MIN(touched, side->receive_stride));
+    }
+    return MIN(bytes, ring * side->receive_stride);
+}
+
+static uint64_t affordable_ring(const struct runner *runner, const struct side *side, uint64_t ring)
+{
+    uint32_t sharers = side->app->receiving_end_count;
+
+    while (ring > 1 && (ring * side->receive_stride > RECEIVE_ADDRESS_BUDGET / sharers ||
+                        receive_footprint(runner, side, ring) > BUFFER_BUDGET / sharers))
+        ring -= DIV_ROUND_UP(ring, 8);
+    return ring;
+}
+
+static void plan_receive_queue(struct runner *runner, struct side *side)
+{
+    struct app *app = side->app;
+    uint64_t manual = 0, automatic = 0;
+
+    side->receive_stride = slot_stride((struct placement){0, side->largest_send, 1});
+    app->largest_message = MAX(app->largest_message, side->largest_send);
+    for (uint32_t i = side->first_recv; i != NO_STEP; i = runner->plans[i].next) {
+        const struct scenario_step *step = &runner->scenario->steps[i];
+
+        manual += MIN(step->count, DRIVER_MAX_WRS);
+        side->receive_stride = MAX(side->receive_stride, slot_stride(local_placement(step, 0)));
+        side->receive_segments = MAX(side->receive_segments, step->sges);
+    }
+    if (side->connection->receives == SCENARIO_RECEIVES_AUTO)
+        automatic = MIN(side->messages, 2 * (uint64_t)side->peer->send_ring + SPARE_RECEIVES);
+
+    uint64_t wanted = MAX(1, MIN(manual + automatic, ring_limit(app)));
+
+    side->receive_ring = (uint32_t)affordable_ring(runner, side, wanted);
+    side->auto_receives = (uint32_t)MIN(automatic, manual ? DIV_ROUND_UP(side->receive_ring, 2) : side->receive_ring);
+    app->receive_cq.size += (uint64_t)side->receive_ring * side->connection->count;
+    if (side->receive_ring < MIN(wanted, MIN(side->messages, side->peer->send_ring)))
+        result_note(runner->result,
+                    "%s keeps at most %u receives posted on %s, and its peer may wait for them: a host's receive "
+                    "buffers are held to %s",
+                    app->name, side->receive_ring, side->connection->name,
+                    units_format(QUANTITY_SIZE, BUFFER_BUDGET).text);
+}
+
+/* ---- Regions ---- */
+
+/* Each reservation starts on a page, after one that holds its first guard. */
+static uint64_t reserve_pages(struct app *app, uint64_t bytes)
+{
+    uint64_t position = (DIV_ROUND_UP(app->region.length, HOST_PAGE_SIZE) + 1) * HOST_PAGE_SIZE;
+
+    app->region.length = position + DIV_ROUND_UP(bytes, HOST_PAGE_SIZE) * HOST_PAGE_SIZE;
+    return position;
+}
+
+static void place_pools(struct app *app, bool atomic)
+{
+    for (struct slot_pool *pool = app->pools; pool; pool = pool->next) {
+        if ((pool->role == POOL_ATOMIC_RESULTS) != atomic)
+            continue;
+        pool->capacity = MIN(pool->demand, DIV_ROUND_UP(BUFFER_BUDGET, pool->stride));
+        pool->position = reserve_pages(app, pool->capacity * pool->stride);
+    }
+}
+
+/* A region holds the atomic words and results, which are private, then the other pools, then the receive buffers. */
+static bool lay_out_regions(struct runner *runner, uint32_t side_count)
+{
+    for (struct side *side = runner->sides; side < runner->sides + side_count; side++) {
+        side->word_position = side->app->region.length;
+        side->app->region.length += side->connection->count * sizeof(uint64_t);
+    }
+    for (struct app *app = runner->apps; app < runner->apps + runner->scenario->host_count; app++) {
+        place_pools(app, true);
+        app->private_bytes = reserve_pages(app, 0);
+        place_pools(app, false);
+    }
+    for (struct side *side = runner->sides; side < runner->sides + side_count; side++) {
+        if (is_receiving(side))
+            side->receive_position =
+                reserve_pages(side->app, side->receive_stride * side->receive_ring * side->connection->count);
+        if (side->app->region.length > DRIVER_MAX_REGION_SIZE) {
+            runner->error->bad_input = true;
+            return runner_refuse(runner,
+                                 "the buffers of host %s need more than %s; use smaller messages or fewer "
+                                 "connections",
+                                 side->app->name, units_format(QUANTITY_SIZE, DRIVER_MAX_REGION_SIZE).text);
+        }
+    }
+    return true;
+}
+
+static void plan_queues(struct runner *runner, uint32_t side_count)
+{
+    const struct scenario *scenario = runner->scenario;
+    uint32_t *phases = must_calloc(scenario->step_count, sizeof *phases);
+
+    for (uint32_t i = 1; i < scenario->step_count; i++)
+        phases[i] = phases[i - 1] + is_wait_all(&scenario->steps[i - 1]);
+    for (uint32_t i = 0; i < side_count; i++)
+        plan_send_queue(runner, &runner->sides[i], phases);
+    free(phases);
+    for (struct side *side = runner->sides; side < runner->sides + side_count; side++) {
+        if (is_receiving(side))
+            side->app->receiving_end_count += side->connection->count;
+    }
+    for (uint32_t i = 0; i < side_count; i++) {
+        plan_receive_queue(runner, &runner->sides[i]);
+        make_ends(&runner->sides[i]);
+    }
+}
+
+bool plan_run(struct runner *runner)
+{
+    const struct scenario *scenario = runner->scenario;
+    uint32_t side_count = 2 * scenario->connection_count;
+
+    runner->apps = must_calloc(scenario->host_count, sizeof *runner->apps);
+    runner->sides = must_calloc(side_count, sizeof *runner->sides);
+    runner->plans = must_calloc(scenario->step_count, sizeof *runner->plans);
+    for (uint32_t i = 0; i < scenario->host_count; i++)
+        runner->apps[i] =
+            (struct app){.runner = runner, .name = scenario->hosts[i].name, .result = &runner->result->hosts[i]};
+    for (uint32_t i = 0; i < side_count; i++)
+        make_side(runner, i);
+    link_steps(runner);
+    plan_queues(runner, side_count);
+    return lay_out_regions(runner, side_count);
+}
+
+void plan_release(struct runner *runner)
+{
+    const struct scenario *scenario = runner->scenario;
+
+    for (uint32_t i = 0; i < scenario->step_count; i++)
+        latency_release(&runner->plans[i].latency);
+    for (uint32_t i = 0; i < 2 * scenario->connection_count; i++) {
+        struct side *side = &runner->sides[i];
+
+        for (struct end *end = side->ends; end < side->ends + side->connection->count; end++) {
+            fifo_release(&end->requests);
+            fifo_release(&end->receives);
+            fifo_release(&end->inbound);
+        }
+        free(side->ends);
+    }
+    for (uint32_t i = 0; i < scenario->host_count; i++) {
+        slot_pools_destroy(runner->apps[i].pools);
+        free(runner->apps[i].ends);
+    }
+    free(runner->plans);
+    free(runner->sides);
+    free(runner->apps);
+}

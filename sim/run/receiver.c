@@ -1,0 +1,159 @@
+/* The receive queue of one QP: posts receives, for recv steps or automatically, and holds each completion against the
+ * message that the peer posted for it. */
+#include <inttypes.h>
+
+#include "run/runner.h"
+
+static struct placement buffer_of(const struct end *end, uint64_t wr_id, uint32_t step)
+{
+    const struct side *side = end->side;
+    uint64_t index = (uint64_t)end->copy * side->receive_ring + wr_id % side->receive_ring;
+    uint64_t slot = side->receive_position + index * side->receive_stride;
+
+    if (step == NO_STEP)
+        return (struct placement){slot, side->largest_send, 1};
+    return local_placement(&runner_of(end)->scenario->steps[step], slot);
+}
+
+/* Once both the nth outstanding receive and its message are known, whichever came first. */
+static void prepare_pair(struct end *end, uint32_t index)
+{
+    if (!runner_of(end)->verifying || index >= end->receives.count || index >= end->inbound.count)
+        return;
+
+    const struct receive *receive = fifo_at(&end->receives, index);
+
+    verify_prepare_receive(end, buffer_of(end, end->receives_completed + index, receive->step),
+                           fifo_at(&end->inbound, index));
+}
+
+void receiver_expect(struct end *end, struct message message)
+{
+    *(struct message *)fifo_push(&end->inbound) = message;
+    prepare_pair(end, end->inbound.count - 1);
+}
+
+static void wake_peer(struct end *end)
+{
+    if (end->peer->awaits_receive)
+        poster_wake(&end->peer->sending);
+}
+
+void receiver_announce(struct end *end)
+{
+    end->side->app->unannounced = NULL;
+    end->receives_announced = receives_posted(end);
+    wake_peer(end);
+}
+
+static void post(struct end *end, uint32_t step)
+{
+    struct app *app = end->side->app;
+    struct rnicsim_sge sges[DRIVER_MAX_SGES];
+    struct rnicsim_recv_wr wr = {.wr_id = receives_posted(end), .sg_list = sges};
+
+    wr.num_sge = app_gather_list(app, buffer_of(end, wr.wr_id, step), sges);
+    *(struct receive *)fifo_push(&end->receives) = (struct receive){end->receiving.posted, host_time(app->host), step};
+    prepare_pair(end, end->receives.count - 1);
+
+    int error = rnicsim_post_recv(end->qp, &wr, NULL);
+
+    if (error)
+        fail_check(end, FAILURE_COMPLETION, NO_STEP, 0, "the driver refused a receive with error %d", error);
+    app->unannounced = end;
+    diagnosis_progress(end->peer);
+}
+
+bool receiver_post(struct end *end)
+{
+    picos_t start = host_time(end->side->app->host);
+
+    if (end->receives.count == end->side->receive_ring)
+        return false;
+    post(end, end->receiving.step);
+    poster_advance(&end->receiving, start);
+    return true;
+}
+
+void receiver_refill(struct end *end)
+{
+    const struct side *side = end->side;
+
+    while (end->auto_outstanding < side->auto_receives && end->receives.count < side->receive_ring &&
+           receives_posted(end) < side->messages && !end->broken) {
+        post(end, NO_STEP);
+        end->auto_outstanding++;
+    }
+}
+
+static void check_fields(struct end *end, const struct message *message, const struct rnicsim_wc *wc)
+{
+    const struct scenario_step *step = &runner_of(end)->scenario->steps[message->step];
+    int64_t immediate = wc->wc_flags & RNICSIM_WC_WITH_IMM ? (int64_t)wc->imm_data : SCENARIO_UNSET;
+
+    if (wc->opcode != (step->op == SCENARIO_OP_SEND ? RNICSIM_WC_RECV : RNICSIM_WC_RECV_RDMA_WITH_IMM))
+        fail_check(end->peer, FAILURE_COMPLETION, message->step, message->number, "was received as another operation");
+    else if (wc->byte_len != step->size)
+        fail_check(end->peer, FAILURE_COMPLETION, message->step, message->number,
+                   "was received with byte_len %u, not %u", wc->byte_len, step->size);
+    else if (immediate != step->imm && immediate == SCENARIO_UNSET)
+        fail_check(end->peer, FAILURE_COMPLETION, message->step, message->number, "was received without its immediate");
+    else if (immediate != step->imm)
+        fail_check(end->peer, FAILURE_COMPLETION, message->step, message->number,
+                   "was received with the wrong immediate 0x%x", wc->imm_data);
+}
+
+static void accept_message(struct end *end, uint32_t step, const struct rnicsim_wc *wc)
+{
+    struct app *app = end->side->app;
+    const struct message *message = fifo_front(&end->inbound);
+
+    app->result->recv_completions++;
+    app->result->recv_bytes += wc->byte_len;
+    if (!message) {
+        fail_check(end, FAILURE_COMPLETION, NO_STEP, 0,
+                   "receive %" PRIu64 " completed, though no message was sent for it", wc->wr_id);
+        return;
+    }
+    check_fields(end, message, wc);
+    if (app->runner->verifying)
+        verify_receive(end, buffer_of(end, wc->wr_id, step), message);
+    end->messages_received++;
+}
+
+/* A flushed receive is no failure: the error that flushed it is judged where it happened. */
+static void judge_status(struct end *end, const struct receive *receive, enum rnicsim_wc_status status)
+{
+    const struct scenario_step *step = &runner_of(end)->scenario->steps[receive->step];
+
+    if (status != RNICSIM_WC_WR_FLUSH_ERR && !(step->statuses & BIT(status)))
+        fail_status(end, receive->step, receive->number, status);
+}
+
+void receiver_complete(struct end *end, const struct rnicsim_wc *wc)
+{
+    const struct receive *receive = fifo_front(&end->receives);
+
+    if (!receive || wc->wr_id != end->receives_completed) {
+        fail_check(end, FAILURE_COMPLETION, NO_STEP, 0, "receive %" PRIu64 " completed out of order", wc->wr_id);
+        return;
+    }
+    if (wc->status == RNICSIM_WC_SUCCESS) {
+        accept_message(end, receive->step, wc);
+    } else {
+        end->broken = true;
+        wake_peer(end);
+    }
+    if (receive->step == NO_STEP) {
+        end->auto_outstanding--;
+    } else {
+        app_count_completion(end->side->app, receive->step, wc->status, wc->byte_len, receive->posted_at);
+        judge_status(end, receive, wc->status);
+    }
+    if (end->inbound.count)
+        fifo_pop(&end->inbound);
+    fifo_pop(&end->receives);
+    end->receives_completed++;
+    receiver_refill(end);
+    poster_wake(&end->receiving);
+}

@@ -1,0 +1,89 @@
+/* What a run found. Times are picoseconds from the run's time 0. Nothing here depends on the wall clock or the machine.
+ * Ownership: a result owns all that it points to. Its steps and hosts are in the scenario's order. */
+#pragma once
+
+#include "cosim/lockstep.h"
+#include "rnicsim/verbs.h"
+#include "run/latency.h"
+#include "trace/counters.h"
+
+#define WC_STATUS_COUNT (RNICSIM_WC_GENERAL_ERR + 1)
+#define NO_STEP         UINT32_MAX
+
+/* Of failures, and of notes. Later ones are only counted. */
+#define RESULT_MAX_REMARKS 20
+
+struct step_result {
+    uint64_t requests; /* asked for, on all copies of the connection */
+    uint64_t posted, completed;
+    uint64_t completions[WC_STATUS_COUNT]; /* an unsignalled request counts once a later completion covers it */
+    uint64_t bytes;                        /* of the successful requests */
+    picos_t start, end;                    /* first post and last completion; or the span of a wait */
+    struct latency_summary latency;
+    uint64_t last_value; /* what the last successful atomic returned */
+    bool started;
+    bool finished; /* all requests have completed; for a recv, all are posted */
+};
+
+struct host_result {
+    struct host_counters counters;
+    uint64_t recv_completions, recv_bytes; /* of the successful receives */
+};
+
+enum run_ending {
+    RUN_FINISHED,
+    RUN_REACHED_UNTIL,
+    RUN_STALLED,
+    RUN_MISMATCHED,
+    RUN_INTERRUPTED,
+};
+
+enum failure_kind {
+    FAILURE_STATUS,       /* a request completed with a status that its step does not allow */
+    FAILURE_PAYLOAD,      /* wrong bytes in memory */
+    FAILURE_COMPLETION,   /* a completion that is missing, repeated, out of order or has a wrong field */
+    FAILURE_STALL,        /* no progress is possible */
+    FAILURE_HOST_MISTAKE, /* the device says that the driver broke a rule */
+    FAILURE_LOCKSTEP,
+    FAILURE_EXPECTATION,
+};
+
+struct failure {
+    enum failure_kind kind;
+    uint32_t step; /* or NO_STEP */
+    picos_t time;
+    char *text;  /* what went wrong, on one line */
+    char *cause; /* why, in lines that each end with a newline; NULL if nothing is known */
+};
+
+struct run_result {
+    enum run_ending ending;
+    picos_t sim_time;
+    uint64_t digest;
+    struct step_result *steps;
+    struct host_result *hosts;
+    struct failure failures[RESULT_MAX_REMARKS];
+    char *notes[RESULT_MAX_REMARKS];
+    uint32_t failure_count, note_count;
+    uint64_t failures_omitted, notes_omitted;
+    bool with_rtl;
+    struct lockstep_totals rtl;
+    struct lockstep_mismatch mismatch; /* if the run ended RUN_MISMATCHED; it borrows its names from the scenario */
+    char *rerun;                       /* a command that repeats the mismatch, if the caller has set one */
+};
+
+struct run_result *result_create(uint32_t step_count, uint32_t host_count);
+void result_destroy(struct run_result *result); /* accepts NULL */
+
+/* Returns the new failure, whose cause the caller may set, or NULL if it was only counted. */
+struct failure *result_fail(struct run_result *result, enum failure_kind kind, uint32_t step, picos_t time,
+                            const char *format, ...) __attribute__((format(printf, 5, 6)));
+void result_note(struct run_result *result, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* "pass", "fail" or "interrupted". */
+const char *result_verdict(const struct run_result *result);
+const char *run_ending_name(enum run_ending ending);
+const char *failure_kind_name(enum failure_kind kind);
+
+/* Goodput from the first post to the last completion; 0 without one. */
+double step_gbps(const struct step_result *step);

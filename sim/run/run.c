@@ -1,0 +1,298 @@
+#include "run/run.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "run/runner.h"
+#include "trace/capture.h"
+#include "trace/digest.h"
+
+/* A runner, and the instruments that watch it. */
+struct session {
+    struct runner runner;
+    struct counters *counters;
+    struct digest *digest;
+    struct capture *capture;
+    struct lockstep *lockstep;
+};
+
+bool runner_refuse(struct runner *runner, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    (void)vsnprintf(runner->error->text, sizeof runner->error->text, format, arguments);
+    va_end(arguments);
+    return false;
+}
+
+bool runner_keep_going(struct runner *runner)
+{
+    const struct session *session = CONTAINER_OF(runner, struct session, runner);
+    const struct run_options *options = runner->options;
+
+    runner->progress.time = time_max(0, runner->world->sched.now - runner->origin);
+    if (session->capture && capture_error(session->capture))
+        return false;
+    return !options->keep_going || options->keep_going(options->context, &runner->progress);
+}
+
+/* ---- Before time 0 ---- */
+
+static enum payload_mode payload_mode(const struct runner *runner)
+{
+    if (runner->scenario->payload != SCENARIO_PAYLOAD_NONE)
+        return PAYLOAD_MOVED;
+    return runner->options->pcap || runner->options->rtl_plugin ? PAYLOAD_ZEROS : PAYLOAD_HOLLOW;
+}
+
+static struct world *create_world(const struct runner *runner)
+{
+    const struct scenario *scenario = runner->scenario;
+    struct node_config *nodes = must_calloc(scenario->host_count, sizeof *nodes);
+
+    for (uint32_t i = 0; i < scenario->host_count; i++) {
+        nodes[i] =
+            (struct node_config){.host = scenario->hosts[i].profile->host, .nic = scenario->hosts[i].profile->nic};
+        nodes[i].nic.payload = payload_mode(runner);
+    }
+
+    struct world *world = world_create(&(struct world_config){
+        .fabric = {.host_count = scenario->host_count,
+                   .seed = scenario->seed,
+                   .link = scenario->link,
+                   .switching = SWITCH_CONFIG_DEFAULT},
+        .nodes = nodes,
+        .node_count = scenario->host_count,
+    });
+
+    free(nodes);
+    return world;
+}
+
+static bool capture_succeeded(struct runner *runner, int error)
+{
+    return !error || runner_refuse(runner, "cannot write %s: %s", runner->options->pcap, strerror(error));
+}
+
+static bool open_lockstep(struct session *session)
+{
+    struct runner *runner = &session->runner;
+    const struct run_options *options = runner->options;
+    struct lockstep_error error;
+
+    session->lockstep =
+        lockstep_open(&(struct lockstep_options){options->rtl_plugin, options->waves, options->every_cycle}, &error);
+    return session->lockstep || runner_refuse(runner, "%s", error.text);
+}
+
+/* The files come first, so that a bad path costs no time. */
+static bool open_instruments(struct session *session)
+{
+    struct runner *runner = &session->runner;
+    struct world *world = runner->world;
+    const struct run_options *options = runner->options;
+
+    if (options->pcap &&
+        !capture_succeeded(runner, capture_open(&session->capture, options->pcap, &world->sched, &world->observer)))
+        return false;
+    if (options->rtl_plugin && !open_lockstep(session))
+        return false;
+    session->counters = counters_create(&world->observer, world->host_count);
+    session->digest = digest_create(&world->observer, world->host_count, payload_mode(runner) == PAYLOAD_MOVED);
+    diagnosis_start(runner);
+    return true;
+}
+
+/* The period at which all hosts' clocks have an edge together, as far as that comes within a millisecond. */
+static picos_t common_period(const struct scenario *scenario)
+{
+    picos_t common = scenario->hosts[0].profile->nic.clock_period;
+
+    for (uint32_t i = 1; i < scenario->host_count; i++) {
+        picos_t multiple = common;
+
+        while (multiple % scenario->hosts[i].profile->nic.clock_period && multiple < PICOS_PER_MS)
+            multiple += common;
+        if (multiple < PICOS_PER_MS)
+            common = multiple;
+    }
+    return common;
+}
+
+static void start_lockstep(struct session *session)
+{
+    const struct runner *runner = &session->runner;
+    picos_t period = runner->scenario->hosts[0].profile->nic.clock_period;
+
+    lockstep_set_clock(session->lockstep, runner->origin / period, period);
+    for (const struct app *app = runner->apps; app < runner->apps + runner->scenario->host_count; app++) {
+        if (app->end_count)
+            nic_set_builder_tap(app->host->nic, lockstep_tap(session->lockstep, app->name));
+    }
+}
+
+/* Lets set-up go quiet, and stops one instant before the edge that becomes time 0. */
+static void reach_origin(struct session *session)
+{
+    struct runner *runner = &session->runner;
+    struct world *world = runner->world;
+
+    while (sched_run(&world->sched, TIME_NEVER - 1) == SCHED_STOPPED)
+        continue;
+
+    picos_t quiet = world->sched.now;
+
+    for (uint32_t i = 0; i < world->host_count; i++)
+        quiet = time_max(quiet, host_time(world->hosts[i]));
+    runner->origin = time_edge(quiet + 1, common_period(runner->scenario));
+    sched_advance(&world->sched, runner->origin - 1);
+    world->sched.every_cycle = runner->options->every_cycle;
+    digest_set_origin(session->digest, runner->origin);
+    if (session->capture)
+        capture_set_origin(session->capture, runner->origin);
+    if (session->lockstep)
+        start_lockstep(session);
+    if (runner->options->prepare)
+        runner->options->prepare(runner->options->context, world);
+}
+
+/* ---- After the end ---- */
+
+static void check_end(struct end *end)
+{
+    if (end->messages_succeeded > end->peer->messages_received)
+        fail_check(end, FAILURE_COMPLETION, NO_STEP, 0, "%" PRIu64 " messages succeeded, but %s received %" PRIu64,
+                   end->messages_succeeded, end->peer->side->app->name, end->peer->messages_received);
+    if (runner_of(end)->verifying && !end->broken)
+        verify_atomic_word(end);
+}
+
+static void check_ends(struct runner *runner)
+{
+    for (const struct app *app = runner->apps; app < runner->apps + runner->scenario->host_count; app++) {
+        for (uint32_t i = 0; i < app->end_count; i++)
+            check_end(app->ends[i]);
+    }
+}
+
+static void note_unmatched_faults(struct runner *runner)
+{
+    for (uint32_t i = 0; i < runner->scenario->fault_count; i++) {
+        uint64_t matched = 0;
+
+        for (uint32_t number = runner->first_faults[i]; number < runner->first_faults[i + 1]; number++)
+            matched += fabric_fault_tally(runner->world->fabric, number).matched;
+        if (!matched)
+            result_note(runner->result, "faults[%u] (%s) never matched a packet", i,
+                        scenario_fault_name(runner->scenario->faults[i].kind));
+    }
+}
+
+static void collect_lockstep(struct session *session)
+{
+    const struct scenario *scenario = session->runner.scenario;
+    const struct lockstep_mismatch *mismatch = lockstep_mismatch(session->lockstep);
+    struct run_result *result = session->runner.result;
+
+    result->with_rtl = true;
+    result->rtl = lockstep_totals(session->lockstep);
+    if (!mismatch)
+        return;
+    result->ending = RUN_MISMATCHED;
+    result->mismatch = *mismatch;
+    for (uint32_t i = 0; i < scenario->host_count; i++) {
+        if (strcmp(scenario->hosts[i].name, mismatch->nic) == 0)
+            result->mismatch.nic = scenario->hosts[i].name;
+    }
+    result_fail(result, FAILURE_LOCKSTEP, NO_STEP, mismatch->time,
+                "the RTL packet builder of %s left the model at cycle %" PRId64, mismatch->nic, mismatch->cycle);
+}
+
+static void collect_result(struct session *session)
+{
+    struct runner *runner = &session->runner;
+    struct run_result *result = runner->result;
+
+    for (uint32_t i = 0; i < runner->scenario->step_count; i++) {
+        struct step_result *step = &result->steps[i];
+        enum scenario_op op = runner->scenario->steps[i].op;
+
+        step->latency = latency_summarize(&runner->plans[i].latency);
+        if (op != SCENARIO_OP_WAIT)
+            step->finished = step->requests == (op == SCENARIO_OP_RECV ? step->posted : step->completed);
+    }
+    for (uint32_t i = 0; i < runner->scenario->host_count; i++)
+        result->hosts[i].counters = *counters_of_host(session->counters, i);
+    result->digest = digest_value(session->digest);
+    if (session->lockstep)
+        collect_lockstep(session);
+    if (result->ending == RUN_FINISHED)
+        check_ends(runner);
+    if (result->ending == RUN_FINISHED || result->ending == RUN_STALLED)
+        note_unmatched_faults(runner);
+}
+
+static bool commit_files(struct session *session)
+{
+    struct capture *capture = session->capture;
+    struct lockstep *lockstep = session->lockstep;
+    struct lockstep_error error;
+
+    session->capture = NULL;
+    if (capture && !capture_succeeded(&session->runner, capture_commit(capture)))
+        return false;
+    session->lockstep = NULL;
+    return lockstep_close(lockstep, &error) || runner_refuse(&session->runner, "%s", error.text);
+}
+
+static bool simulate(struct session *session)
+{
+    struct runner *runner = &session->runner;
+
+    runner->world = create_world(runner);
+    if (!open_instruments(session))
+        return false;
+    if (!bring_up(runner)) {
+        /* Nothing was simulated, so older files are worth more than new ones. */
+        runner->result->ending = RUN_INTERRUPTED;
+        return !runner->error->text[0];
+    }
+    reach_origin(session);
+    script_run(runner);
+    collect_result(session);
+    return commit_files(session);
+}
+
+struct run_result *run_scenario(const struct scenario *scenario, const struct run_options *options,
+                                struct run_error *error)
+{
+    struct session session = {.runner = {
+                                  .scenario = scenario,
+                                  .options = options,
+                                  .result = result_create(scenario->step_count, scenario->host_count),
+                                  .error = error,
+                                  .verifying = scenario->payload == SCENARIO_PAYLOAD_VERIFY,
+                                  .origin = TIME_NEVER,
+                                  .quarantine = FIFO_OF(struct request),
+                              }};
+    struct runner *runner = &session.runner;
+
+    *error = (struct run_error){0};
+    if (!plan_run(runner) || !simulate(&session)) {
+        result_destroy(runner->result);
+        runner->result = NULL;
+    }
+    if (session.lockstep)
+        lockstep_discard(session.lockstep);
+    capture_discard(session.capture);
+    digest_destroy(session.digest);
+    counters_destroy(session.counters);
+    world_destroy(runner->world);
+    fifo_release(&runner->quarantine);
+    free(runner->first_faults);
+    plan_release(runner);
+    return runner->result;
+}

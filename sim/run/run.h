@@ -1,0 +1,37 @@
+/* Runs a scenario: options in, result out. It prints nothing and keeps no state, so one process can run many. */
+#pragma once
+
+#include "run/result.h"
+#include "scenario/scenario.h"
+
+struct world;
+
+struct run_progress {
+    picos_t time;                 /* 0 during set-up */
+    uint64_t completed, requests; /* of all steps but recv */
+};
+
+/* A zeroed one asks for a plain run. */
+struct run_options {
+    const char *rtl_plugin; /* a path, or NULL for the C model alone */
+    const char *pcap;       /* a path, or NULL */
+    const char *waves;      /* likewise; it needs `rtl_plugin` */
+    bool every_cycle;
+    bool has_until;
+    picos_t until;
+    /* Called at time 0, before the first step: the place to add listeners. */
+    void (*prepare)(void *context, struct world *world);
+    /* Called often. False ends the run as RUN_INTERRUPTED. */
+    bool (*keep_going)(void *context, const struct run_progress *progress);
+    void *context;
+};
+
+struct run_error {
+    bool bad_input; /* the scenario asks for too much; otherwise the environment failed */
+    char text[1280];
+};
+
+/* NULL, with `error` filled in, if the run could not be made or a file could not be written. A run that fails has a
+ * result. The scenario's expectations are left to report/expect.h. */
+struct run_result *run_scenario(const struct scenario *scenario, const struct run_options *options,
+                                struct run_error *error);

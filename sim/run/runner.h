@@ -1,0 +1,288 @@
+/* The runner's state, shared by the files of this folder and by nobody else.
+ *
+ *   run.c       makes the world and collects the result    plan.c       sizes rings and buffers by need
+ *   bring_up.c  makes the verbs objects and the faults     script.c     walks the steps and runs the scheduler
+ *   app.c       shares each host's CPU                     sender.c     posts and completes requests
+ *   receiver.c  posts and completes receives               verify.c     fills and checks memory
+ *   diagnosis.c says why things went wrong
+ *
+ * Times here are the scheduler's. Those in the result count from `origin`. */
+#pragma once
+
+#include "base/util.h"
+#include "run/run.h"
+#include "run/slots.h"
+#include "world/world.h"
+
+/* What all copies of a connection have in common at one of its two ends. */
+struct side {
+    const struct scenario_connection *connection;
+    struct app *app;
+    struct side *peer;
+    struct end *ends;                /* one for each copy */
+    uint32_t first_send, first_recv; /* steps, or NO_STEP */
+    uint32_t send_ring, receive_ring;
+    uint32_t send_segments, receive_segments, inline_bytes;
+    uint64_t messages;                        /* the peer's requests that each use up a receive */
+    uint32_t largest_send;                    /* of the peer */
+    uint32_t auto_receives;                   /* how many are kept posted; 0 with `receives: manual` */
+    uint64_t receive_stride;                  /* receive n has slot n modulo the ring's size */
+    uint64_t receive_position, word_position; /* of the first copy's receive slots and atomic word */
+};
+
+struct step_plan {
+    struct side *side;
+    uint32_t next;                    /* the following step on the same queues, or NO_STEP */
+    struct slot_pool *local, *remote; /* `remote` only for a WRITE or READ */
+    struct latency latency;
+    bool status_failed, check_failed, held_back; /* each is reported once for a step */
+};
+
+/* Works through the steps of one send queue or receive queue. */
+struct poster {
+    struct list link; /* in its host's `ready`, or in a pool's `waiters` */
+    struct end *end;
+    uint32_t step;   /* or NO_STEP */
+    uint64_t posted; /* of that step */
+};
+
+struct request {
+    uint64_t number;        /* in its step, on its own copy of the connection */
+    uint64_t local, remote; /* slots */
+    uint64_t atomic_result; /* as expected */
+    picos_t posted_at;
+    uint32_t step;
+    bool signalled;
+    bool live; /* its QP was not known to be in error when it was posted */
+};
+
+/* A request of the peer that will use up a receive. */
+struct message {
+    uint64_t number, wr_id;
+    uint32_t step;
+};
+
+struct receive {
+    uint64_t number; /* in its step */
+    picos_t posted_at;
+    uint32_t step; /* NO_STEP for `receives: auto` */
+};
+
+/* The last event of one kind that concerned a QP. */
+struct clue {
+    uint64_t count;
+    uint32_t psn;
+    enum reason reason;
+};
+
+/* One QP, and the application's state for it. A queue's wr_ids count up from 0. */
+struct end {
+    struct side *side;
+    struct end *peer;
+    struct rnicsim_qp *qp;
+    uint32_t copy, qpn;
+    bool broken; /* a completion has failed, so the QP is in error */
+
+    struct poster sending;
+    struct fifo requests; /* outstanding */
+    uint64_t requests_completed;
+    uint64_t next_local, next_remote; /* slots taken for the next request, or NO_SLOT */
+    bool took_last_slot;
+    bool awaits_receive;          /* it holds its next message back until the peer has posted one */
+    uint32_t expected_error_step; /* or NO_STEP */
+    uint64_t messages_posted, messages_succeeded;
+    uint64_t peer_word; /* the peer's atomic word, once all that is posted has been done */
+    uint32_t futile_rnr_naks;
+
+    struct poster receiving;
+    struct fifo receives, inbound; /* outstanding receives, and the messages for them */
+    uint64_t receives_completed, messages_received;
+    uint64_t receives_announced; /* the CPU has finished posting so many */
+    uint32_t auto_outstanding;
+
+    struct clue error, retry, nak;
+    struct clue lost, refused; /* frames for this QP: on their way, and by its NIC */
+};
+
+struct app_cq {
+    struct app *app;
+    struct rnicsim_cq *cq;
+    uint64_t size;
+    bool pending; /* a poll may find something */
+};
+
+/* One host's application. */
+struct app {
+    struct block block;
+    struct runner *runner;
+    struct host *host;
+    const char *name;
+    struct host_result *result;
+    struct rnicsim_device *device;
+    struct rnicsim_pd *pd;
+    struct app_cq send_cq, receive_cq;
+
+    struct rnicsim_buffer region;
+    uint32_t lkey, rkey;
+    uint64_t private_bytes; /* the start of the region, whose pages are its own in every payload mode */
+    uint64_t largest_message;
+    struct slot_pool *pools;
+
+    struct end **ends; /* in order of QP number */
+    uint32_t end_count, receiving_end_count;
+    struct list ready;       /* posters that may have something to post */
+    struct end *unannounced; /* where the CPU is posting a receive */
+    picos_t due;
+    uint8_t turn;
+};
+
+struct runner {
+    const struct scenario *scenario;
+    const struct run_options *options;
+    struct run_result *result;
+    struct run_error *error;
+    struct world *world;
+    struct app *apps;
+    struct side *sides; /* `from`, then `to`, for each connection */
+    struct step_plan *plans;
+    bool verifying;
+    picos_t origin;
+
+    uint32_t released;         /* the steps before this one may post */
+    uint32_t unfinished_steps; /* of those, not counting recv steps */
+    bool awaiting_all;
+    picos_t last_poll; /* when it ended */
+    struct run_progress progress;
+
+    struct fifo quarantine; /* of struct request: failed WRITEs, whose packets may still land */
+    uint32_t busy_ends;     /* with requests outstanding */
+    uint32_t starved_ends;  /* of those, drawing RNR NAKs that no released step will end */
+    bool spinning;
+    uint32_t *first_faults; /* the fabric's number of each fault's first copy, and then of none */
+    struct listener listener;
+};
+
+/* ---- Steps ---- */
+
+static inline bool step_is_atomic(const struct scenario_step *step)
+{
+    return step->op == SCENARIO_OP_FETCH_ADD || step->op == SCENARIO_OP_CMP_SWAP;
+}
+
+static inline bool step_uses_receives(const struct scenario_step *step)
+{
+    return step->op == SCENARIO_OP_SEND || (step->op == SCENARIO_OP_WRITE && step->imm != SCENARIO_UNSET);
+}
+
+static inline struct placement local_placement(const struct scenario_step *step, uint64_t slot)
+{
+    return (struct placement){slot + step->offset, step->size, step->sges};
+}
+
+static inline struct placement remote_placement(const struct scenario_step *step, uint64_t slot)
+{
+    return (struct placement){slot + step->offset, step->size, 1};
+}
+
+static inline struct runner *runner_of(const struct end *end)
+{
+    return end->side->app->runner;
+}
+
+static inline uint64_t word_position(const struct end *end)
+{
+    return end->side->word_position + end->copy * sizeof(uint64_t);
+}
+
+static inline uint8_t *atomic_result_bytes(const struct end *end, const struct request *request)
+{
+    const struct scenario_step *step = &runner_of(end)->scenario->steps[request->step];
+
+    return (uint8_t *)end->side->app->region.bytes + local_placement(step, request->local).position;
+}
+
+static inline uint64_t receives_posted(const struct end *end)
+{
+    return end->receives_completed + end->receives.count;
+}
+
+/* ---- run.c ---- */
+
+/* Fills in the error, and returns false. */
+bool runner_refuse(struct runner *runner, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* Reports progress, and says whether the caller wants more. */
+bool runner_keep_going(struct runner *runner);
+
+/* ---- plan.c, bring_up.c and script.c ---- */
+
+bool plan_run(struct runner *runner);
+void plan_release(struct runner *runner);
+
+/* Also false, with no error, if the run is interrupted. */
+bool bring_up(struct runner *runner);
+
+/* Starts one instant before the origin, and sets the result's ending and time. */
+void script_run(struct runner *runner);
+
+/* ---- app.c ---- */
+
+/* Adds the application to the scheduler, once its CQs exist. */
+void app_start(struct app *app);
+
+/* Gives the poster a turn on its CPU, from the next instant on. */
+void poster_wake(struct poster *poster);
+
+/* Accounts for one post of the poster's step, which began at `time`, and moves on after the last. */
+void poster_advance(struct poster *poster, picos_t time);
+
+/* Fills `sges` and returns how many there are. */
+int app_gather_list(const struct app *app, struct placement placement, struct rnicsim_sge *sges);
+
+/* Accounts for one finished request or receive. `posted_at` is TIME_NEVER if it had no completion of its own. */
+void app_count_completion(struct app *app, uint32_t step, enum rnicsim_wc_status status, uint32_t bytes,
+                          picos_t posted_at);
+
+/* ---- sender.c and receiver.c: a post returns whether it was made ---- */
+
+bool sender_post(struct end *end);
+void sender_complete(struct end *end, const struct rnicsim_wc *wc);
+
+/* For when the network is quiet. Returns whether there was anything to free. */
+bool sender_end_quarantine(struct runner *runner);
+
+bool receiver_post(struct end *end);
+void receiver_complete(struct end *end, const struct rnicsim_wc *wc);
+
+/* Posts what `receives: auto` lacks. */
+void receiver_refill(struct end *end);
+
+/* Lets the peer count on all receives posted so far. */
+void receiver_announce(struct end *end);
+
+/* Tells the end what the peer has just posted. */
+void receiver_expect(struct end *end, struct message message);
+
+/* ---- verify.c: only with `payload: verify` ---- */
+
+void verify_prepare_request(struct end *end, const struct request *request);
+void verify_request(struct end *end, const struct request *request, enum rnicsim_wc_status status);
+void verify_prepare_receive(struct end *end, struct placement buffer, const struct message *message);
+void verify_receive(struct end *end, struct placement buffer, const struct message *message);
+void verify_atomic_word(struct end *end);
+
+/* ---- diagnosis.c ---- */
+
+/* Starts listening to the devices. */
+void diagnosis_start(struct runner *runner);
+
+/* Something has happened on the end that may let a message through after all. */
+void diagnosis_progress(struct end *end);
+
+/* Each fails the run, once for a step. `step` may be NO_STEP; `number` is the request's. */
+void fail_status(struct end *end, uint32_t step, uint64_t number, enum rnicsim_wc_status status);
+void fail_check(struct end *end, enum failure_kind kind, uint32_t step, uint64_t number, const char *format, ...)
+    __attribute__((format(printf, 5, 6)));
+
+/* Says what waits for what. */
+void fail_stall(struct runner *runner);

@@ -1,0 +1,141 @@
+/* Walks the scenario's steps: lets the posting steps go, and runs the scheduler through the waits. */
+#include "run/runner.h"
+
+/* Simulated time between looks at the caller. Where a slice ends changes no result. */
+#define SLICE (50 * PICOS_PER_US)
+
+struct script {
+    struct runner *runner;
+    struct sched *sched;
+    picos_t time; /* when the next step begins: one instant after the scheduler's, so that blocks can be woken for it */
+    picos_t limit; /* --until */
+};
+
+static void release_step(struct runner *runner, uint32_t index)
+{
+    const struct side *side = runner->plans[index].side;
+    bool receiving = runner->scenario->steps[index].op == SCENARIO_OP_RECV;
+
+    runner->released = index + 1;
+    if (!side)
+        return;
+    runner->unfinished_steps += !receiving;
+    for (struct end *end = side->ends; end < side->ends + side->connection->count; end++)
+        poster_wake(receiving ? &end->receiving : &end->sending);
+}
+
+static picos_t slice_end(const struct script *script, picos_t limit)
+{
+    const struct sched *sched = script->sched;
+    const struct heap_node *next = heap_top(&sched->due);
+
+    if (sched->every_cycle)
+        return time_min(limit, sched->now + SLICE);
+    return next ? time_min(limit, next->time + SLICE) : limit;
+}
+
+static bool end_run(struct script *script, enum run_ending ending)
+{
+    script->runner->result->ending = ending;
+    script->time = time_max(script->sched->now, script->runner->origin);
+    return false;
+}
+
+/* After each slice. */
+static bool may_go_on(struct script *script, enum sched_outcome outcome)
+{
+    if (outcome == SCHED_HALTED)
+        return end_run(script, RUN_MISMATCHED);
+    if (outcome == SCHED_LIMIT && script->sched->now == script->limit)
+        return end_run(script, RUN_REACHED_UNTIL);
+    return runner_keep_going(script->runner) || end_run(script, RUN_INTERRUPTED);
+}
+
+static bool wait_for_time(struct script *script, uint64_t duration)
+{
+    picos_t end = script->time + (picos_t)MIN(duration, (uint64_t)(TIME_NEVER - script->time));
+    picos_t last_instant = end > script->limit ? script->limit : end - 1;
+
+    while (script->sched->now < last_instant) {
+        if (!may_go_on(script, sched_advance(script->sched, slice_end(script, last_instant))))
+            return false;
+    }
+    script->time = end;
+    return true;
+}
+
+static bool stall(struct script *script)
+{
+    fail_stall(script->runner);
+    return end_run(script, RUN_STALLED);
+}
+
+/* The network and the receivers have settled once no block has work. */
+static bool wait_for_all(struct script *script)
+{
+    struct runner *runner = script->runner;
+    enum sched_outcome outcome;
+
+    runner->awaiting_all = true;
+    do {
+        outcome = sched_run(script->sched, slice_end(script, script->limit));
+        if (!may_go_on(script, outcome))
+            return false;
+        if (runner->spinning)
+            return stall(script);
+    } while (outcome != SCHED_IDLE || sender_end_quarantine(runner));
+    runner->awaiting_all = false;
+    if (runner->unfinished_steps)
+        return stall(script);
+    if (script->sched->now < script->time)
+        return true;
+
+    /* The last poll may end just after the last step. The next step begins on a whole nanosecond. */
+    picos_t settled = time_max(script->sched->now + 1, runner->last_poll) - runner->origin;
+
+    script->time = script->sched->now + 1;
+    return wait_for_time(script, (uint64_t)(runner->origin + time_edge(settled, PICOS_PER_NS) - script->time));
+}
+
+static bool take_wait_step(struct script *script, uint32_t index)
+{
+    struct runner *runner = script->runner;
+    struct step_result *result = &runner->result->steps[index];
+    uint64_t wait = runner->scenario->steps[index].wait;
+
+    runner->released = index;
+    result->started = true;
+    result->start = script->time - runner->origin;
+    result->finished = wait == SCENARIO_ALL ? wait_for_all(script) : wait_for_time(script, wait);
+    result->end = script->time - runner->origin;
+    return result->finished;
+}
+
+static void take_steps(struct script *script)
+{
+    struct runner *runner = script->runner;
+
+    for (uint32_t i = 0; i < runner->scenario->step_count; i++) {
+        if (runner->scenario->steps[i].op != SCENARIO_OP_WAIT)
+            release_step(runner, i);
+        else if (!take_wait_step(script, i))
+            return;
+    }
+    wait_for_all(script);
+}
+
+void script_run(struct runner *runner)
+{
+    /* Half of time's range is left for timers that are set near the end. */
+    picos_t longest = TIME_NEVER / 2;
+    const struct run_options *options = runner->options;
+    struct script script = {
+        .runner = runner,
+        .sched = &runner->world->sched,
+        .time = runner->origin,
+        .limit = runner->origin + (options->has_until ? time_min(options->until, longest) : longest),
+    };
+
+    take_steps(&script);
+    runner->result->sim_time = script.time - runner->origin;
+}

@@ -1,0 +1,273 @@
+/* The send queue of one QP: posts its steps' requests in order, and accounts for their completions. */
+#include <inttypes.h>
+
+#include "base/bytes.h"
+#include "run/runner.h"
+#include "scenario/units.h"
+
+/* ---- What a request waits for ---- */
+
+/* A message waits for a receive that is sure to come: an automatic one, or one that an earlier step is posting. */
+static bool must_await_receive(const struct end *end)
+{
+    const struct end *peer = end->peer;
+
+    if (end->messages_posted < peer->receives_announced || end->broken || peer->broken)
+        return false;
+    return peer->side->auto_receives || peer->receiving.step < end->sending.step ||
+           peer->receives_announced < receives_posted(peer);
+}
+
+static void note_held_back(struct runner *runner, uint32_t step, const struct slot_pool *pool)
+{
+    if (runner->plans[step].held_back)
+        return;
+    runner->plans[step].held_back = true;
+    result_note(runner->result,
+                "steps[%u] ran below its depth: a host keeps at most %s buffers of its size in flight, to bound memory",
+                step, units_format(QUANTITY_COUNT, pool->capacity).text);
+}
+
+static bool take_slot(struct end *end, struct slot_pool *pool, uint64_t *slot)
+{
+    if (!pool || *slot != NO_SLOT)
+        return true;
+    if (slot_pool_empty(pool)) {
+        list_append(&pool->waiters, &end->sending.link);
+        note_held_back(runner_of(end), end->sending.step, pool);
+        return false;
+    }
+    *slot = slot_pool_take(pool);
+    end->took_last_slot |= pool->capacity < pool->demand && slot_pool_empty(pool);
+    return true;
+}
+
+/* The longest waiter gets the slot at once, so that none is passed over. */
+static void return_slot(struct slot_pool *pool, uint64_t slot)
+{
+    if (list_empty(&pool->waiters)) {
+        slot_pool_return(pool, slot);
+        return;
+    }
+
+    struct poster *waiter = CONTAINER_OF(pool->waiters.next, struct poster, link);
+
+    *(pool->role == POOL_REMOTE ? &waiter->end->next_remote : &waiter->end->next_local) = slot;
+    waiter->end->took_last_slot = true;
+    list_remove(&waiter->link);
+    poster_wake(waiter);
+}
+
+static bool has_room(const struct end *end, const struct scenario_step *step)
+{
+    /* Completions come in order, so the outstanding requests are the latest ones. */
+    return MIN(end->sending.posted, end->requests.count) < step->depth && end->requests.count < end->side->send_ring;
+}
+
+/* ---- Posting ---- */
+
+/* Beyond what the step asks for, a request is signalled if later ones may have to wait for it. */
+static bool must_signal(const struct end *end, const struct scenario_step *step)
+{
+    uint64_t posted = end->sending.posted + 1;
+
+    return step->signal_every == 1 || posted % step->signal_every == 0 || posted == step->count ||
+           end->took_last_slot ||
+           (end->requests.count + 1 == end->side->send_ring && end->side->send_ring < step->depth);
+}
+
+static enum rnicsim_wr_opcode opcode_of(const struct scenario_step *step)
+{
+    bool immediate = step->imm != SCENARIO_UNSET;
+
+    switch (step->op) {
+    case SCENARIO_OP_WRITE:
+        return immediate ? RNICSIM_WR_RDMA_WRITE_WITH_IMM : RNICSIM_WR_RDMA_WRITE;
+    case SCENARIO_OP_SEND:
+        return immediate ? RNICSIM_WR_SEND_WITH_IMM : RNICSIM_WR_SEND;
+    case SCENARIO_OP_READ:
+        return RNICSIM_WR_RDMA_READ;
+    case SCENARIO_OP_FETCH_ADD:
+        return RNICSIM_WR_ATOMIC_FETCH_AND_ADD;
+    default:
+        return RNICSIM_WR_ATOMIC_CMP_AND_SWP;
+    }
+}
+
+static void aim(struct rnicsim_send_wr *wr, const struct end *end, const struct scenario_step *step,
+                const struct request *request)
+{
+    const struct app *target = end->peer->side->app;
+    uint32_t rkey = step->rkey == SCENARIO_UNSET ? target->rkey : (uint32_t)step->rkey;
+
+    if (step_is_atomic(step)) {
+        /* There is one word, so all that an offset can do to it is to misalign the request. */
+        wr->wr.atomic.remote_addr = target->region.addr + word_position(end->peer) + step->offset % sizeof(uint64_t);
+        wr->wr.atomic.compare_add = step->op == SCENARIO_OP_FETCH_ADD ? step->add : step->compare;
+        wr->wr.atomic.swap = step->swap;
+        wr->wr.atomic.rkey = rkey;
+    } else if (step->op != SCENARIO_OP_SEND) {
+        wr->wr.rdma.remote_addr = target->region.addr + remote_placement(step, request->remote).position;
+        wr->wr.rdma.rkey = rkey;
+    }
+}
+
+static void post_to_driver(struct end *end, const struct scenario_step *step, const struct request *request,
+                           uint64_t wr_id)
+{
+    struct rnicsim_sge sges[DRIVER_MAX_SGES];
+    struct rnicsim_send_wr wr = {
+        .wr_id = wr_id,
+        .sg_list = sges,
+        .num_sge = app_gather_list(end->side->app, local_placement(step, request->local), sges),
+        .opcode = opcode_of(step),
+        .send_flags = (request->signalled ? RNICSIM_SEND_SIGNALED : 0U) | (step->is_inline ? RNICSIM_SEND_INLINE : 0U) |
+                      (step->fence ? RNICSIM_SEND_FENCE : 0U) | (step->solicited ? RNICSIM_SEND_SOLICITED : 0U),
+        .imm_data = step->imm == SCENARIO_UNSET ? 0 : (uint32_t)step->imm,
+    };
+
+    aim(&wr, end, step, request);
+
+    int error = rnicsim_post_send(end->qp, &wr, NULL);
+
+    if (error)
+        fail_check(end, FAILURE_COMPLETION, request->step, request->number, "was refused by the driver with error %d",
+                   error);
+}
+
+static void predict_atomic(struct end *end, const struct scenario_step *step)
+{
+    if (step->op == SCENARIO_OP_FETCH_ADD)
+        end->peer_word += step->add;
+    else if (step->op == SCENARIO_OP_CMP_SWAP && end->peer_word == step->compare)
+        end->peer_word = step->swap;
+}
+
+static void post(struct runner *runner, struct end *end, const struct scenario_step *step)
+{
+    uint64_t wr_id = end->requests_completed + end->requests.count;
+    struct request request = {
+        .number = end->sending.posted,
+        .local = end->next_local,
+        .remote = end->next_remote,
+        .atomic_result = end->peer_word,
+        .posted_at = host_time(end->side->app->host),
+        .step = end->sending.step,
+        .signalled = must_signal(end, step),
+        .live = !end->broken,
+    };
+
+    end->next_local = end->next_remote = NO_SLOT;
+    end->took_last_slot = false;
+    runner->busy_ends += !end->requests.count;
+    *(struct request *)fifo_push(&end->requests) = request;
+    predict_atomic(end, step);
+    if (runner->verifying && request.live)
+        verify_prepare_request(end, &request);
+    if (step_uses_receives(step) && request.live) {
+        end->messages_posted++;
+        receiver_expect(end->peer, (struct message){request.number, wr_id, request.step});
+    }
+    post_to_driver(end, step, &request, wr_id);
+    poster_advance(&end->sending, request.posted_at);
+}
+
+bool sender_post(struct end *end)
+{
+    struct runner *runner = runner_of(end);
+    const struct scenario_step *step = &runner->scenario->steps[end->sending.step];
+    const struct step_plan *plan = &runner->plans[end->sending.step];
+
+    if (!has_room(end, step))
+        return false;
+    end->awaits_receive = step_uses_receives(step) && must_await_receive(end);
+    if (end->awaits_receive || !take_slot(end, plan->local, &end->next_local) ||
+        !take_slot(end, plan->remote, &end->next_remote))
+        return false;
+    post(runner, end, step);
+    return true;
+}
+
+/* ---- Completing ---- */
+
+static void judge_status(struct end *end, const struct request *request, enum rnicsim_wc_status status)
+{
+    const struct scenario_step *step = &runner_of(end)->scenario->steps[request->step];
+
+    if (step->statuses & BIT(status)) {
+        if (status != RNICSIM_WC_SUCCESS)
+            end->expected_error_step = request->step;
+    } else if (status != RNICSIM_WC_WR_FLUSH_ERR || end->expected_error_step != request->step) {
+        fail_status(end, request->step, request->number, status);
+    }
+}
+
+static void return_slots(struct runner *runner, const struct request *request, enum rnicsim_wc_status status)
+{
+    const struct step_plan *plan = &runner->plans[request->step];
+
+    return_slot(plan->local, request->local);
+    if (!plan->remote)
+        return;
+    if (status != RNICSIM_WC_SUCCESS && request->live)
+        *(struct request *)fifo_push(&runner->quarantine) = *request;
+    else
+        return_slot(plan->remote, request->remote);
+}
+
+static void finish_oldest(struct end *end, enum rnicsim_wc_status status, bool polled)
+{
+    struct app *app = end->side->app;
+    struct runner *runner = app->runner;
+    const struct request *request = fifo_front(&end->requests);
+    const struct scenario_step *step = &runner->scenario->steps[request->step];
+    struct step_result *result = &runner->result->steps[request->step];
+
+    app_count_completion(app, request->step, status, step->size, polled ? request->posted_at : TIME_NEVER);
+    judge_status(end, request, status);
+    if (status != RNICSIM_WC_SUCCESS)
+        end->broken = true;
+    else if (end->broken && !request->live)
+        fail_check(end, FAILURE_COMPLETION, request->step, request->number, "succeeded on a QP that is in error");
+    else if (step_is_atomic(step))
+        result->last_value = load_le64(atomic_result_bytes(end, request));
+    else
+        end->messages_succeeded += step_uses_receives(step);
+    if (runner->verifying && request->live)
+        verify_request(end, request, status);
+    return_slots(runner, request, status);
+    runner->unfinished_steps -= result->completed == result->requests;
+    runner->progress.completed++;
+    fifo_pop(&end->requests);
+    end->requests_completed++;
+    runner->busy_ends -= !end->requests.count;
+}
+
+void sender_complete(struct end *end, const struct rnicsim_wc *wc)
+{
+    if (wc->wr_id - end->requests_completed >= end->requests.count) {
+        fail_check(end, FAILURE_COMPLETION, NO_STEP, 0,
+                   "a completion names request %" PRIu64 ", which is not outstanding", wc->wr_id);
+        return;
+    }
+    diagnosis_progress(end);
+    while (end->requests_completed < wc->wr_id) {
+        const struct request *skipped = fifo_front(&end->requests);
+
+        if (skipped->signalled)
+            fail_check(end, FAILURE_COMPLETION, skipped->step, skipped->number,
+                       "had no completion before a later request's");
+        finish_oldest(end, RNICSIM_WC_SUCCESS, false);
+    }
+    finish_oldest(end, wc->status, true);
+    poster_wake(&end->sending);
+}
+
+bool sender_end_quarantine(struct runner *runner)
+{
+    bool any = runner->quarantine.count > 0;
+
+    for (const struct request *request; (request = fifo_front(&runner->quarantine)); fifo_pop(&runner->quarantine))
+        return_slot(runner->plans[request->step].remote, request->remote);
+    return any;
+}
