@@ -21,8 +21,10 @@
 /* Blocks. Brings the host's NIC up. The host is borrowed. */
 int driver_open(struct host *host, struct rnicsim_device **device);
 
-/* Blocks. Stops the NIC and frees all that the driver holds; -EBUSY, with nothing done, while any object is left.
- * After any other error the device is gone all the same. */
+/* Whether any PD or CQ, and so any verbs object at all, is alive. */
+bool driver_has_objects(const struct rnicsim_device *device);
+
+/* Blocks. Stops the NIC, which must have no objects left, and frees all that the driver holds, even after an error. */
 int driver_close(struct rnicsim_device *device);
 
 /* Frees the driver and all its objects without a word to the NIC, for when the scheduler will never run again. */

@@ -35,5 +35,5 @@ void world_destroy(struct world *world);
 /* A host's reference driver. The first call blocks while it brings the NIC up. */
 int world_open(struct world *world, uint32_t host, struct rnicsim_device **device);
 
-/* As driver_close(); it can then be opened again. Does nothing if it is not open. */
+/* As driver_close(); it can then be opened again. -EBUSY, with nothing done, while it has objects. */
 int world_close(struct world *world, uint32_t host);

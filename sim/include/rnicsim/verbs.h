@@ -86,6 +86,9 @@ struct rnicsim_page_map {
     uint64_t length;
 };
 
+/* As the kernel's local_dma_lkey: it gives local access to all of the host's memory, without registration. */
+#define RNICSIM_LOCAL_DMA_LKEY 0U
+
 /* These block. -EFAULT if the memory is not allocated. */
 int rnicsim_reg_mr(struct rnicsim_pd *pd, uint64_t addr, uint64_t length, unsigned access, struct rnicsim_mr **mr);
 int rnicsim_reg_mr_pages(struct rnicsim_pd *pd, const struct rnicsim_page_map *map, unsigned access,

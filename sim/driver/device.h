@@ -1,0 +1,89 @@
+/* The reference driver's state for one device, and the commands that all its verbs send. */
+#pragma once
+
+#include "driver/driver.h"
+#include "driver/events.h"
+#include "driver/registers.h"
+#include "driver/spq.h"
+#include "hostif/qed/register_layout.h"
+
+#define COMPLETION_VECTORS 4
+#define MAX_PDS            65536
+#define MAX_SRQS           8192
+#define MAX_FAST_PAGES     8192
+
+/* The first page of the doorbell BAR after the command ring's doorbell. */
+#define DOORBELL_PAGE (QED_COMMAND_DOORBELL(COMMAND_RING_CID) + HOST_PAGE_SIZE)
+
+/* A ring that the device fills and announces by interrupt. Vector 0 has the event ring, the others a CNQ each. */
+struct vector {
+    struct ring ring;
+    struct dma status_block;
+    uint32_t offset;
+    uint16_t consumed;
+};
+
+struct rnicsim_device {
+    struct host *host;
+    struct waiter waiter;
+    struct events events;
+    struct registers registers;
+    struct spq spq;
+    struct vector vectors[1 + COMPLETION_VECTORS];
+    bool function_started, rdma_started;
+
+    struct id_pool pds, regions, cqs, srqs;
+    struct id_pool qps;        /* id n stands for the icids 2n and 2n + 1 */
+    struct bitmap toggles;     /* by icid: the value that the CQ's last create or resize sent */
+    struct bitmap live_halves; /* by icid: from a QP half's creation to the event that ends its destruction */
+    struct list address_handles;
+    uint32_t handles_issued;
+
+    uint32_t drains, unknown_echoes;
+};
+
+/* Blocks. 0, -EINVAL if firmware refuses, -EBUSY if it stays busy or silent, or -ECANCELED. */
+int device_command(struct rnicsim_device *device, struct ramrod *ramrod);
+
+/* For a command that destroys an object. `*unanswered` remembers that an attempt timed out: the next one then counts
+ * as a success if firmware says that there is no such object. */
+int device_command_destroy(struct rnicsim_device *device, struct ramrod *ramrod, bool *unanswered);
+
+/* Blocks until an interrupt handler has made `done` true; -EBUSY if none does within about twice `patience`. */
+int device_await(struct rnicsim_device *device, bool (*done)(void *subject), void *subject, picos_t patience);
+
+/* What the device hands back to name an object: its id, under a serial number that tells it from earlier owners. */
+static inline uint64_t device_new_handle(struct rnicsim_device *device, uint32_t id)
+{
+    return (uint64_t)++device->handles_issued << 32 | id;
+}
+
+static inline void device_ring(struct rnicsim_device *device, uint32_t doorbell, unsigned size, uint64_t value)
+{
+    host_bar_write(device->host, QED_DOORBELL_BAR, DOORBELL_PAGE + doorbell, size, value);
+}
+
+/* interrupts.c */
+int interrupts_open(struct rnicsim_device *device);
+void interrupts_close(struct rnicsim_device *device);
+
+/* Serves every vector as its interrupt would. */
+void interrupts_poll(struct rnicsim_device *device);
+
+#define RAMROD(ramrod_protocol, ramrod_opcode, icid, bytes)                                                            \
+    ((struct ramrod){.protocol = (ramrod_protocol),                                                                    \
+                     .opcode = (ramrod_opcode),                                                                        \
+                     .cid = (icid),                                                                                    \
+                     .data = (bytes),                                                                                  \
+                     .data_size = sizeof(bytes)})
+
+/* A command whose data is only the address of its result. */
+#define RAMROD_FOR_RESULT(ramrod_protocol, ramrod_opcode, icid, bytes)                                                 \
+    ((struct ramrod){.protocol = (ramrod_protocol),                                                                    \
+                     .opcode = (ramrod_opcode),                                                                        \
+                     .cid = (icid),                                                                                    \
+                     .result = (bytes),                                                                                \
+                     .result_size = sizeof(bytes)})
+
+/* How long a command or its event is awaited, both before and after the drain. */
+#define COMMAND_PATIENCE (5 * PICOS_PER_S)

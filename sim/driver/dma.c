@@ -1,0 +1,62 @@
+#include "driver/dma.h"
+
+#include <errno.h>
+
+#include "base/bytes.h"
+#include "base/util.h"
+
+/* The device fetches page addresses a line at a time, so a list ends with its last line. */
+#define PAGE_LIST_LINE 32
+
+int dma_alloc(struct host *host, uint64_t length, const char *what, struct dma *dma)
+{
+    dma->address = memory_alloc(&host->memory, length, what);
+    dma->bytes = memory_bytes(&host->memory, dma->address, length);
+    return dma->address ? 0 : -ENOMEM;
+}
+
+void dma_free(struct host *host, struct dma *dma)
+{
+    if (dma->address)
+        host_free(host, dma->address);
+    *dma = (struct dma){0};
+}
+
+int page_list_alloc(struct host *host, uint64_t count, struct dma *list)
+{
+    return dma_alloc(host, DIV_ROUND_UP(count, PAGE_LIST_LINE) * PAGE_LIST_LINE * sizeof(uint64_t), "page list", list);
+}
+
+int ring_alloc(struct host *host, uint32_t size, const char *what, struct ring *ring)
+{
+    uint32_t pages = MAX(DIV_ROUND_UP(size, HOST_PAGE_SIZE), 1);
+
+    *ring = (struct ring){.size = pages * HOST_PAGE_SIZE};
+    if (dma_alloc(host, ring->size, what, &ring->memory) || page_list_alloc(host, pages, &ring->page_list)) {
+        ring_free(host, ring);
+        return -ENOMEM;
+    }
+    for (size_t page = 0; page < pages; page++)
+        store_le64(ring->page_list.bytes + page * sizeof(uint64_t), ring->memory.address + page * HOST_PAGE_SIZE);
+    return 0;
+}
+
+void ring_free(struct host *host, struct ring *ring)
+{
+    dma_free(host, &ring->memory);
+    dma_free(host, &ring->page_list);
+}
+
+void ring_append(struct ring *ring, uint32_t *offset, const void *entry, uint32_t length)
+{
+    uint32_t room = ring->size - *offset;
+
+    if (length < room) {
+        memcpy(ring->memory.bytes + *offset, entry, length);
+        *offset += length;
+        return;
+    }
+    memcpy(ring->memory.bytes + *offset, entry, room);
+    memcpy(ring->memory.bytes, (const uint8_t *)entry + room, length - room);
+    *offset = length - room;
+}

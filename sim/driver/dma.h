@@ -1,0 +1,34 @@
+/* The driver's own structures in host memory: plain blocks, page lists and rings. All start zeroed. Each function that
+ * allocates returns 0 or -ENOMEM, and each that frees accepts something zeroed or freed already. */
+#pragma once
+
+#include "host/host.h"
+
+struct dma {
+    uint64_t address;
+    uint8_t *bytes;
+};
+
+int dma_alloc(struct host *host, uint64_t length, const char *what, struct dma *dma);
+void dma_free(struct host *host, struct dma *dma);
+
+/* Room for `count` page addresses. */
+int page_list_alloc(struct host *host, uint64_t count, struct dma *list);
+
+/* Whole pages, with the list that names them to the device. */
+struct ring {
+    struct dma memory, page_list;
+    uint32_t size; /* bytes */
+};
+
+/* Rounds `size` up to whole pages, and to one at least. */
+int ring_alloc(struct host *host, uint32_t size, const char *what, struct ring *ring);
+void ring_free(struct host *host, struct ring *ring);
+
+static inline uint16_t ring_pages(const struct ring *ring)
+{
+    return (uint16_t)(ring->size / HOST_PAGE_SIZE);
+}
+
+/* Copies an entry in at `*offset`, around the end if need be, and moves the offset on. */
+void ring_append(struct ring *ring, uint32_t *offset, const void *entry, uint32_t length);

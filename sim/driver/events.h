@@ -1,0 +1,19 @@
+/* Events that wait for the application. Each is also on its object's list, so that it can end with the object. */
+#pragma once
+
+#include <rnicsim/verbs.h>
+
+#include "base/list.h"
+#include "driver/wait.h"
+
+struct events {
+    struct list completions, asynchronous;
+    struct waiter *waiter;
+    void (*queued)(void *context);
+    void *context;
+};
+
+void events_init(struct events *events, struct waiter *waiter);
+void events_add_completion(struct events *events, struct list *of_object, struct rnicsim_cq *cq);
+void events_add_async(struct events *events, struct list *of_object, struct rnicsim_async_event event);
+void events_discard(struct list *of_object);

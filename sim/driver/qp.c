@@ -1,0 +1,251 @@
+/* A QP's life, whichever control path it uses. */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "base/util.h"
+#include "context/command.h"
+#include "driver/objects.h"
+#include "driver/transitions.h"
+
+#define KNOWN_CREATE_FLAGS (RNICSIM_QP_CREATE_CONTROL_BLOCK | RNICSIM_QP_CREATE_PUSH_DOORBELLS)
+
+/* The pair of icids is free once the QP is gone and the device has finished with both halves. */
+static void return_icids_if_unused(struct rnicsim_device *device, uint32_t pair)
+{
+    if (!id_owner(&device->qps, pair) && !bitmap_test(&device->live_halves, 2 * pair) &&
+        !bitmap_test(&device->live_halves, 2 * pair + 1))
+        id_return(&device->qps, pair);
+}
+
+void qp_half_created(struct rnicsim_qp *qp, struct work_queue *half)
+{
+    half->offloaded = true;
+    bitmap_assign(&qp->device->live_halves, half->icid, true);
+}
+
+void qp_half_destroyed(struct rnicsim_device *device, uint16_t icid)
+{
+    if (!bitmap_test(&device->live_halves, icid))
+        return;
+    bitmap_assign(&device->live_halves, icid, false);
+    return_icids_if_unused(device, icid / 2U);
+}
+
+int qp_destroy_half(struct rnicsim_qp *qp, struct work_queue *half)
+{
+    if (!half->offloaded)
+        return 0;
+
+    uint8_t result[QED_RESULT_BYTES];
+    int error = device_command_destroy(
+        qp->device, &RAMROD_FOR_RESULT(QED_PROTOCOL_ROCE, QED_RDMA_DESTROY_QP, half->icid, result), &half->unanswered);
+
+    half->offloaded = error != 0;
+    return error;
+}
+
+struct awaited_icid {
+    const struct bitmap *live_halves;
+    uint32_t icid;
+};
+
+static bool icid_is_idle(void *subject)
+{
+    const struct awaited_icid *awaited = subject;
+
+    return !bitmap_test(awaited->live_halves, awaited->icid);
+}
+
+int qp_await_icid(struct rnicsim_device *device, uint32_t icid)
+{
+    struct awaited_icid awaited = {&device->live_halves, icid};
+
+    return icid_is_idle(&awaited) ? 0 : device_await(device, icid_is_idle, &awaited, COMMAND_PATIENCE);
+}
+
+void qp_release(void *object)
+{
+    struct rnicsim_qp *qp = object;
+
+    events_discard(&qp->events);
+    fifo_release(&qp->sq.pending);
+    fifo_release(&qp->rq.pending);
+    free(qp);
+}
+
+static void count_as_user(const struct rnicsim_qp *qp, int change)
+{
+    qp->pd->users += (uint32_t)change;
+    qp->sq.cq->users += (uint32_t)change;
+    qp->rq.cq->users += (uint32_t)change;
+    if (qp->srq)
+        qp->srq->users += (uint32_t)change;
+}
+
+static void free_qp(struct rnicsim_qp *qp)
+{
+    ring_free(qp->device->host, &qp->sq.ring);
+    ring_free(qp->device->host, &qp->rq.ring);
+    count_as_user(qp, -1);
+    id_disown(&qp->device->qps, qp->rq.icid / 2U);
+    return_icids_if_unused(qp->device, qp->rq.icid / 2U);
+    qp_release(qp);
+}
+
+static bool init_attr_is_valid(const struct rnicsim_device *device, const struct rnicsim_qp_init_attr *attr)
+{
+    const struct rnicsim_qp_cap *cap = &attr->cap;
+    bool receives_fit = attr->srq ? attr->srq->pd->device == device
+                                  : cap->max_recv_wr <= DRIVER_MAX_WRS && cap->max_recv_sge <= DRIVER_MAX_SGES;
+
+    return attr->qp_type >= RNICSIM_QPT_RC && attr->qp_type <= RNICSIM_QPT_UD &&
+           !(attr->create_flags & ~(unsigned)KNOWN_CREATE_FLAGS) && attr->send_cq && attr->send_cq->device == device &&
+           attr->recv_cq && attr->recv_cq->device == device && receives_fit && cap->max_send_wr <= DRIVER_MAX_WRS &&
+           cap->max_send_sge <= DRIVER_MAX_SGES && cap->max_inline_data <= DRIVER_MAX_INLINE;
+}
+
+static int open_half(struct rnicsim_device *device, struct work_queue *half, uint32_t requests, uint32_t elements,
+                     const char *what)
+{
+    int error = context_map(&device->registers, ILT_CONNECTIONS, half->icid);
+
+    if (error || !elements)
+        return error;
+    return ring_alloc(device->host, (requests + 1) * elements * QED_ELEMENT_BYTES, what, &half->ring);
+}
+
+static int open_qp(struct rnicsim_qp *qp)
+{
+    struct rnicsim_qp_cap *cap = &qp->attr.cap;
+
+    if (qp->srq)
+        cap->max_recv_wr = cap->max_recv_sge = 0;
+
+    int error =
+        open_half(qp->device, &qp->rq, cap->max_recv_wr, qp->srq ? 0 : MAX(cap->max_recv_sge, 1), "receive queue");
+
+    if (!error)
+        error = open_half(qp->device, &qp->sq, cap->max_send_wr, largest_send_elements(qp->type, cap), "send queue");
+    return error || !qp->uses_block ? error : qp_block_allocate(qp);
+}
+
+int rnicsim_create_qp(struct rnicsim_pd *pd, const struct rnicsim_qp_init_attr *attr, struct rnicsim_qp **qp)
+{
+    struct rnicsim_device *device = pd->device;
+
+    if (!init_attr_is_valid(device, attr))
+        return -EINVAL;
+
+    struct rnicsim_qp *created = must_calloc(1, sizeof *created);
+    uint32_t pair;
+
+    if (!id_take(&device->qps, created, &pair)) {
+        free(created);
+        return -ENOMEM;
+    }
+    *created = (struct rnicsim_qp){
+        .sq = {.pending = FIFO_OF(struct pending), .cq = attr->send_cq, .icid = (uint16_t)(2 * pair + 1)},
+        .rq = {.pending = FIFO_OF(struct pending), .cq = attr->recv_cq, .icid = (uint16_t)(2 * pair)},
+        .device = device,
+        .pd = pd,
+        .srq = attr->srq,
+        .handle = device_new_handle(device, pair),
+        .context = attr->qp_context,
+        .type = attr->qp_type,
+        .signal_all = attr->sq_sig_all,
+        .pushes = attr->create_flags & RNICSIM_QP_CREATE_PUSH_DOORBELLS,
+        .uses_block = attr->qp_type != RNICSIM_QPT_RC || attr->create_flags & RNICSIM_QP_CREATE_CONTROL_BLOCK,
+        .attr.cap = attr->cap,
+    };
+    list_init(&created->events);
+    count_as_user(created, 1);
+
+    int error = open_qp(created);
+
+    if (error)
+        free_qp(created);
+    else
+        *qp = created;
+    return error;
+}
+
+static void purge_completions(struct rnicsim_qp *qp)
+{
+    cq_purge(qp->sq.cq, qp);
+    if (qp->rq.cq != qp->sq.cq)
+        cq_purge(qp->rq.cq, qp);
+}
+
+static void rewind_queue(struct work_queue *queue)
+{
+    fifo_release(&queue->pending);
+    queue->offset = queue->retired_offset = 0;
+    queue->posted = queue->retired = 0;
+    queue->last_elements = 0;
+}
+
+int rnicsim_modify_qp(struct rnicsim_qp *qp, const struct rnicsim_qp_attr *attr, unsigned attr_mask)
+{
+    int error = qp->uses_block ? qp_block_modify(qp, attr, attr_mask) : qp_ramrods_modify(qp, attr, attr_mask);
+
+    if (!error && qp->attr.qp_state == RNICSIM_QPS_RESET) {
+        purge_completions(qp);
+        rewind_queue(&qp->sq);
+        rewind_queue(&qp->rq);
+        qp->attr = (struct rnicsim_qp_attr){.cap = qp->attr.cap};
+    }
+    return error;
+}
+
+int rnicsim_query_qp(struct rnicsim_qp *qp, struct rnicsim_qp_attr *attr)
+{
+    struct rnicsim_qp_attr found = qp->attr;
+    int error = qp->uses_block ? qp_block_query(qp, &found) : qp_ramrods_query(qp, &found);
+
+    if (error)
+        return error;
+    qp->attr.qp_state = found.cur_qp_state = found.qp_state;
+    *attr = found;
+    return 0;
+}
+
+int rnicsim_destroy_qp(struct rnicsim_qp *qp)
+{
+    bool active = qp->attr.qp_state >= RNICSIM_QPS_RTR && qp->attr.qp_state != RNICSIM_QPS_ERR;
+    struct rnicsim_qp_attr to_error = {.qp_state = RNICSIM_QPS_ERR};
+    int error = active ? rnicsim_modify_qp(qp, &to_error, RNICSIM_QP_STATE) : 0;
+
+    if (!error)
+        error = qp_destroy_half(qp, &qp->rq);
+    if (!error)
+        error = qp_destroy_half(qp, &qp->sq);
+    if (error)
+        return error;
+    /* Searching a shared CQ for each of many idle QPs would take quadratic time. */
+    if (qp->sq.pending.count || qp->rq.pending.count || qp->srq)
+        purge_completions(qp);
+    free_qp(qp);
+    return 0;
+}
+
+int driver_connect_qp(struct rnicsim_qp *qp, const struct rnicsim_qp_attr *attr)
+{
+    struct rnicsim_qp_attr step = *attr;
+    int error = 0;
+
+    for (enum rnicsim_qp_state from = RNICSIM_QPS_RESET; !error && from < RNICSIM_QPS_RTS; from++) {
+        step.qp_state = from + 1;
+        error = rnicsim_modify_qp(qp, &step, RNICSIM_QP_STATE | transition_requires(qp->type, from, step.qp_state));
+    }
+    return error;
+}
+
+uint32_t rnicsim_qp_num(const struct rnicsim_qp *qp)
+{
+    return QPN_PREFIX | qp->rq.icid;
+}
+
+void *rnicsim_qp_context(const struct rnicsim_qp *qp)
+{
+    return qp->context;
+}

@@ -1,0 +1,120 @@
+/* Shared receive queues. */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "base/bytes.h"
+#include "base/util.h"
+#include "driver/objects.h"
+
+void srq_release(void *srq)
+{
+    events_discard(&((struct rnicsim_srq *)srq)->events);
+    free(srq);
+}
+
+static void free_srq(struct rnicsim_srq *srq)
+{
+    struct rnicsim_device *device = srq->pd->device;
+
+    ring_free(device->host, &srq->ring);
+    dma_free(device->host, &srq->producers);
+    id_return(&device->srqs, srq->id);
+    srq->pd->users--;
+    srq_release(srq);
+}
+
+static int offload(struct rnicsim_srq *srq)
+{
+    struct rnicsim_device *device = srq->pd->device;
+    uint32_t ring_bytes = (srq->attr.max_wr + 1) * (1 + srq->attr.max_sge) * QED_ELEMENT_BYTES;
+    uint8_t data[QED_SRQ_BYTES] = {[QED_SRQ_FLAGS] = QED_SRQ_PRIVILEGED};
+    int error = context_map(&device->registers, ILT_SRQS, srq->id);
+
+    if (!error)
+        error = ring_alloc(device->host, ring_bytes, "shared receive queue", &srq->ring);
+    if (!error)
+        error = dma_alloc(device->host, QED_SRQ_PRODUCERS_BYTES, "SRQ producer pair", &srq->producers);
+    if (error)
+        return error;
+    store_le64(data + QED_SRQ_PAGE_LIST, srq->ring.page_list.address);
+    store_le16(data + QED_SRQ_PAGES, ring_pages(&srq->ring));
+    store_le16(data + QED_SRQ_PD, (uint16_t)srq->pd->id);
+    store_le16(data + QED_SRQ_ID, (uint16_t)srq->id);
+    store_le16(data + QED_SRQ_PAGE_BYTES, HOST_PAGE_SIZE);
+    store_le64(data + QED_SRQ_PRODUCERS, srq->producers.address);
+    return device_command(device, &RAMROD(QED_PROTOCOL_ROCE, QED_RDMA_CREATE_SRQ, 0, data));
+}
+
+int rnicsim_create_srq(struct rnicsim_pd *pd, const struct rnicsim_srq_init_attr *attr, struct rnicsim_srq **srq)
+{
+    if (!attr->attr.max_wr || attr->attr.max_wr > DRIVER_MAX_WRS || attr->attr.max_sge > DRIVER_MAX_SGES)
+        return -EINVAL;
+
+    struct rnicsim_srq *created = must_calloc(1, sizeof *created);
+
+    if (!id_take(&pd->device->srqs, created, &created->id)) {
+        free(created);
+        return -ENOMEM;
+    }
+    created->pd = pd;
+    created->attr = (struct rnicsim_srq_attr){.max_wr = attr->attr.max_wr, .max_sge = attr->attr.max_sge};
+    created->context = attr->srq_context;
+    list_init(&created->events);
+    pd->users++;
+
+    int error = offload(created);
+
+    if (error)
+        free_srq(created);
+    else
+        *srq = created;
+    return error;
+}
+
+int rnicsim_modify_srq(struct rnicsim_srq *srq, const struct rnicsim_srq_attr *attr, unsigned attr_mask)
+{
+    if (attr_mask != RNICSIM_SRQ_LIMIT)
+        return attr_mask ? -EOPNOTSUPP : 0;
+    if (attr->srq_limit > srq->attr.max_wr)
+        return -EINVAL;
+
+    uint8_t data[QED_SRQ_CHANGE_BYTES] = {0};
+    uint32_t old_limit = srq->attr.srq_limit;
+
+    store_le16(data + QED_SRQ_CHANGE_ID, (uint16_t)srq->id);
+    store_le32(data + QED_SRQ_CHANGE_LIMIT, attr->srq_limit);
+    /* Set first: the event that clears it may come with the command's completion. */
+    srq->attr.srq_limit = attr->srq_limit;
+
+    int error = device_command(srq->pd->device, &RAMROD(QED_PROTOCOL_ROCE, QED_RDMA_MODIFY_SRQ, 0, data));
+
+    if (error && srq->attr.srq_limit == attr->srq_limit)
+        srq->attr.srq_limit = old_limit;
+    return error;
+}
+
+int rnicsim_destroy_srq(struct rnicsim_srq *srq)
+{
+    uint8_t data[QED_SRQ_CHANGE_BYTES] = {0};
+
+    if (srq->users)
+        return -EBUSY;
+    store_le16(data + QED_SRQ_CHANGE_ID, (uint16_t)srq->id);
+
+    int error = device_command_destroy(srq->pd->device, &RAMROD(QED_PROTOCOL_ROCE, QED_RDMA_DESTROY_SRQ, 0, data),
+                                       &srq->unanswered);
+
+    if (!error)
+        free_srq(srq);
+    return error;
+}
+
+void rnicsim_query_srq(const struct rnicsim_srq *srq, struct rnicsim_srq_attr *attr)
+{
+    *attr = srq->attr;
+}
+
+void *rnicsim_srq_context(const struct rnicsim_srq *srq)
+{
+    return srq->context;
+}

@@ -1,0 +1,50 @@
+#include "driver/wait.h"
+
+#include <assert.h>
+#include <errno.h>
+
+picos_t waiter_deadline(const struct waiter *waiter, picos_t timeout)
+{
+    picos_t start = host_time(waiter->host);
+
+    return timeout < TIME_NEVER - start ? start + time_max(timeout, 0) : TIME_NEVER;
+}
+
+/* No block has work, so even every-cycle mode has nothing to prove in the seconds that a timeout may take. */
+static void skip_to(struct sched *sched, picos_t time)
+{
+    bool every_cycle = sched->every_cycle;
+
+    sched->every_cycle = false;
+    sched_advance(sched, time);
+    sched->every_cycle = every_cycle;
+}
+
+static int run_until(struct sched *sched, bool (*done)(void *subject), void *subject, picos_t deadline)
+{
+    for (bool idle = false; !done || !done(subject);) {
+        if (sched->halted)
+            return -ECANCELED;
+        if (sched->now >= deadline)
+            return -ETIMEDOUT;
+        if (idle && deadline == TIME_NEVER)
+            return -EDEADLK;
+        if (idle)
+            skip_to(sched, deadline);
+        else
+            idle = sched_run(sched, deadline) == SCHED_IDLE;
+    }
+    return 0;
+}
+
+int waiter_sleep(struct waiter *waiter, bool (*done)(void *subject), void *subject, picos_t deadline)
+{
+    assert(!waiter->asleep);
+    waiter->asleep = true;
+
+    int error = run_until(waiter->host->site.sched, done, subject, deadline);
+
+    waiter->asleep = false;
+    nic_catch_up(waiter->host->nic);
+    return error;
+}

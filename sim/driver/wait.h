@@ -1,0 +1,22 @@
+/* How a verb blocks: by running the scheduler until something it waits for has happened. */
+#pragma once
+
+#include "host/host.h"
+
+struct waiter {
+    struct host *host;
+    bool asleep;
+};
+
+/* When a wait of `timeout` that begins now ends; TIME_NEVER if that is beyond the end of time. */
+picos_t waiter_deadline(const struct waiter *waiter, picos_t timeout);
+
+/* Asks `done` at first and after each waiter_wake(), so that waiting costs no events. Returns 0, -ETIMEDOUT,
+ * -ECANCELED if the scheduler is halted, or -EDEADLK if it falls idle with no deadline. `done` may be NULL. */
+int waiter_sleep(struct waiter *waiter, bool (*done)(void *subject), void *subject, picos_t deadline);
+
+static inline void waiter_wake(const struct waiter *waiter)
+{
+    if (waiter->asleep)
+        sched_stop(waiter->host->site.sched);
+}
