@@ -60,7 +60,7 @@ static void init_tables(struct nic *nic, const struct cache_config *config)
     context_cache_init(&chip->contexts, &chip->site, config, chip->pcie, &chip->ilt);
     chip->regions.contexts = &chip->contexts;
     translation_cache_init(&chip->regions.translations, chip->pcie, config->translations);
-    notifier_init(&chip->notifier, &chip->site, chip->pcie, chip->function);
+    notifier_init(&chip->notifier, &chip->site, chip->pcie, chip->function, &chip->timers);
     list_init(&chip->moderated_cqs);
 }
 
@@ -109,12 +109,12 @@ void nic_destroy(struct nic *nic)
     struct chip *chip = &nic->chip;
 
     command_forget_objects(chip);
+    notifier_release(&chip->notifier);
     transmitter_release(&nic->transmitter);
     command_ring_release(&nic->commands);
     doorbells_release(&nic->doorbells);
     timers_release(&chip->timers);
     receiver_release(&nic->receiver);
-    notifier_release(&chip->notifier);
     translation_cache_release(&chip->regions.translations);
     context_cache_release(&chip->contexts);
     qed_function_destroy(chip->function);
@@ -168,4 +168,9 @@ picos_t nic_bar_write(struct nic *nic, picos_t time, unsigned bar, uint64_t offs
 void nic_catch_up(struct nic *nic)
 {
     pcie_catch_up(nic->chip.pcie);
+}
+
+void nic_hasten_payload(struct nic *nic)
+{
+    pcie_hasten_payload(nic->chip.pcie);
 }

@@ -29,3 +29,7 @@ picos_t nic_bar_write(struct nic *nic, picos_t time, unsigned bar, uint64_t offs
 /* Lands the payload writes that are due. The host calls it before it touches memory that receives payload; the
  * device does so itself before any other write or interrupt. */
 void nic_catch_up(struct nic *nic);
+
+/* For checkers: lands the payload writes that are not yet due as well, changing no time. An ACK says that the NIC has a
+ * WRITE's bytes, so they may still be crossing a slow PCIe link when the requester sees its completion. */
+void nic_hasten_payload(struct nic *nic);

@@ -8,6 +8,7 @@
 #include "pcie/link.h"
 
 #define MSIX_MESSAGE_BYTES 4
+#define COMPLETION_TIMEOUT (50 * PICOS_PER_US) /* the shortest that the specification's default range allows */
 
 enum posted_kind {
     POSTED_PAYLOAD,
@@ -34,6 +35,7 @@ struct pcie {
     struct block block;
     struct site site;
     struct host_port host;
+    struct host_port untimed; /* the host, behind the faults */
     struct pcie_link link;
     struct fifo posted;   /* of struct posted_write */
     struct fifo watched;  /* of picos_t: when the writes land that a host may be waiting for */
@@ -56,7 +58,7 @@ static void land_oldest(struct pcie *pcie)
     /* A posted write has no answer: if the host refuses it, only the host knows. */
     if (write.kind == POSTED_INTERRUPT)
         pcie->host.interrupt(pcie->host.host, (uint32_t)write.address);
-    else
+    else if (write.length)
         (void)pcie->host.write(pcie->host.host, write.address, bytes_of(&write), write.length, write.purpose);
     if (write.kind == POSTED_PAYLOAD)
         frame_release(write.payload.frame);
@@ -71,6 +73,18 @@ void pcie_catch_up(struct pcie *pcie)
         land_oldest(pcie);
 }
 
+void pcie_hasten_payload(struct pcie *pcie)
+{
+    for (uint32_t i = 0; i < pcie->posted.count; i++) {
+        struct posted_write *write = fifo_at(&pcie->posted, i);
+
+        if (write->kind == POSTED_PAYLOAD && write->length) {
+            (void)pcie->host.write(pcie->host.host, write->address, write->payload.data, write->length, write->purpose);
+            write->length = 0;
+        }
+    }
+}
+
 static picos_t land_due_writes(struct block *block, picos_t now)
 {
     struct pcie *pcie = CONTAINER_OF(block, struct pcie, block);
@@ -83,6 +97,27 @@ static picos_t land_due_writes(struct block *block, picos_t now)
     return pcie->last_landing > now ? pcie->last_landing : TIME_NEVER;
 }
 
+static struct fault_effect dma_fault(const struct pcie *pcie, enum dma_purpose purpose)
+{
+    return host_faults_apply(pcie->site.faults, POINT_DMA, (int)purpose);
+}
+
+static bool read_untimed(void *context, uint64_t address, void *data, uint32_t length, enum dma_purpose purpose)
+{
+    const struct pcie *pcie = context;
+
+    return !fault_prevents(dma_fault(pcie, purpose)) &&
+           pcie->host.read(pcie->host.host, address, data, length, purpose);
+}
+
+static bool write_untimed(void *context, uint64_t address, const void *data, uint32_t length, enum dma_purpose purpose)
+{
+    const struct pcie *pcie = context;
+
+    return fault_prevents(dma_fault(pcie, purpose)) ||
+           pcie->host.write(pcie->host.host, address, data, length, purpose);
+}
+
 struct pcie *pcie_create(const struct site *site, const struct pcie_config *config, picos_t period,
                          const struct host_port *host)
 {
@@ -90,6 +125,7 @@ struct pcie *pcie_create(const struct site *site, const struct pcie_config *conf
 
     pcie->site = *site;
     pcie->host = *host;
+    pcie->untimed = (struct host_port){.read = read_untimed, .write = write_untimed, .host = pcie};
     pcie->posted = FIFO_OF(struct posted_write);
     pcie->watched = FIFO_OF(picos_t);
     pcie_link_init(&pcie->link, config);
@@ -130,7 +166,14 @@ bool pcie_read(struct pcie *pcie, uint64_t address, void *data, uint32_t length,
 
     if (!length)
         return true;
-    *ready += pcie_link_read(&pcie->link, now, address, length) - now;
+
+    const struct fault_effect fault = dma_fault(pcie, purpose);
+
+    *ready += pcie_link_read(&pcie->link, now, address, length) - now + fault.delay;
+    if (fault.action == HOST_FAULT_LOSE)
+        *ready += COMPLETION_TIMEOUT;
+    if (fault_prevents(fault))
+        return false;
     if (!data)
         return true;
     pcie_catch_up(pcie);
@@ -141,25 +184,29 @@ bool pcie_read(struct pcie *pcie, uint64_t address, void *data, uint32_t length,
     return true;
 }
 
-/* Returns when the write lands. */
-static picos_t send_write(struct pcie *pcie, uint64_t address, uint32_t length, picos_t *ready)
+/* Sets `last_landing`. False if the fault keeps the write from landing. */
+static bool send_write(struct pcie *pcie, struct fault_effect fault, uint64_t address, uint32_t length, picos_t *ready)
 {
-    *ready = pcie_link_write(&pcie->link, pcie->site.sched->now, *ready, address, length);
+    *ready = pcie_link_write(&pcie->link, pcie->site.sched->now, *ready + fault.delay, address, length);
     pcie->last_landing = *ready + pcie->link.config.latency;
     block_wake(&pcie->block, pcie->last_landing);
-    return pcie->last_landing;
+    return !fault_prevents(fault);
 }
 
-static struct posted_write *post(struct pcie *pcie, enum posted_kind kind, picos_t lands, uint64_t address,
-                                 uint32_t length, enum dma_purpose purpose)
+static picos_t landing_edge(const struct pcie *pcie)
+{
+    return time_edge(pcie->last_landing, pcie->block.period);
+}
+
+/* Queues the write that has just been sent. */
+static struct posted_write *post(struct pcie *pcie, enum posted_kind kind, uint64_t address, uint32_t length,
+                                 enum dma_purpose purpose)
 {
     struct posted_write *write = fifo_push(&pcie->posted);
 
-    if (kind != POSTED_PAYLOAD) {
-        lands = time_edge(lands, pcie->block.period);
-        *(picos_t *)fifo_push(&pcie->watched) = lands;
-    }
-    write->lands = lands;
+    write->lands = pcie->last_landing;
+    if (kind != POSTED_PAYLOAD)
+        *(picos_t *)fifo_push(&pcie->watched) = write->lands = landing_edge(pcie);
     write->address = address;
     write->length = length;
     write->kind = (uint8_t)kind;
@@ -171,9 +218,10 @@ picos_t pcie_write(struct pcie *pcie, uint64_t address, const void *data, uint32
                    picos_t *ready)
 {
     assert(length && length <= PCIE_SMALL_WRITE);
+    if (!send_write(pcie, dma_fault(pcie, purpose), address, length, ready))
+        return landing_edge(pcie);
 
-    struct posted_write *write =
-        post(pcie, POSTED_SMALL, send_write(pcie, address, length, ready), address, length, purpose);
+    struct posted_write *write = post(pcie, POSTED_SMALL, address, length, purpose);
 
     memcpy(write->small, data, length);
     return write->lands;
@@ -182,12 +230,10 @@ picos_t pcie_write(struct pcie *pcie, uint64_t address, const void *data, uint32
 void pcie_write_payload(struct pcie *pcie, uint64_t address, struct frame *frame, const uint8_t *data, uint32_t length,
                         picos_t *ready)
 {
-    picos_t lands = send_write(pcie, address, length, ready);
-
-    if (!frame)
+    if (!send_write(pcie, dma_fault(pcie, DMA_PAYLOAD), address, length, ready) || !frame)
         return;
 
-    struct posted_write *write = post(pcie, POSTED_PAYLOAD, lands, address, length, DMA_PAYLOAD);
+    struct posted_write *write = post(pcie, POSTED_PAYLOAD, address, length, DMA_PAYLOAD);
 
     write->payload.frame = frame_hold(frame);
     write->payload.data = data;
@@ -196,18 +242,21 @@ void pcie_write_payload(struct pcie *pcie, uint64_t address, struct frame *frame
 bool pcie_write_early(struct pcie *pcie, uint64_t address, const void *data, uint32_t length, enum dma_purpose purpose,
                       picos_t *ready)
 {
-    send_write(pcie, address, length, ready);
-    return pcie->host.write(pcie->host.host, address, data, length, purpose);
+    return send_write(pcie, dma_fault(pcie, purpose), address, length, ready) &&
+           pcie->host.write(pcie->host.host, address, data, length, purpose);
 }
 
 void pcie_interrupt(struct pcie *pcie, uint32_t vector, picos_t ready)
 {
-    post(pcie, POSTED_INTERRUPT, send_write(pcie, 0, MSIX_MESSAGE_BYTES, &ready), vector, 0, DMA_STATUS);
+    const struct fault_effect fault = host_faults_apply(pcie->site.faults, POINT_INTERRUPT, (int)vector);
+
+    if (send_write(pcie, fault, 0, MSIX_MESSAGE_BYTES, &ready))
+        post(pcie, POSTED_INTERRUPT, vector, 0, DMA_STATUS);
 }
 
 const struct host_port *pcie_host(const struct pcie *pcie)
 {
-    return &pcie->host;
+    return &pcie->untimed;
 }
 
 picos_t pcie_mmio_arrival(struct pcie *pcie, picos_t time, uint32_t length)

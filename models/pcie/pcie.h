@@ -60,3 +60,6 @@ picos_t pcie_room_at(const struct pcie *pcie);
 
 /* Payload writes land lazily. This brings host memory up to the present, and must come before any look at it. */
 void pcie_catch_up(struct pcie *pcie);
+
+/* Moves the bytes of all payload writes that are on their way, at once. No time changes. */
+void pcie_hasten_payload(struct pcie *pcie);

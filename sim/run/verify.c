@@ -149,7 +149,7 @@ void verify_prepare_request(struct end *end, const struct request *request)
 static void verify_write(struct end *end, const struct scenario_step *step, const struct request *request,
                          enum rnicsim_wc_status status)
 {
-    nic_catch_up(end->peer->side->app->host->nic);
+    nic_hasten_payload(end->peer->side->app->host->nic);
     if (status == RNICSIM_WC_SUCCESS)
         check_destination(remote_span(end, step, request));
     else if (status == RNICSIM_WC_REM_ACCESS_ERR && step->rkey != SCENARIO_UNSET)
