@@ -56,6 +56,17 @@ int device_command(struct rnicsim_device *device, struct ramrod *ramrod)
     }
 }
 
+int device_command_create(struct rnicsim_device *device, struct ramrod *ramrod, struct ramrod *evictions, size_t count)
+{
+    int error = device_command(device, ramrod);
+
+    if (!ramrod->done || ramrod->code != QEDX_RETURN_BAD_STATE || !device->drains)
+        return error;
+    for (size_t i = 0; i < count; i++)
+        (void)device_command(device, &evictions[i]);
+    return device_command(device, ramrod);
+}
+
 int device_command_destroy(struct rnicsim_device *device, struct ramrod *ramrod, bool *unanswered)
 {
     int error = device_command(device, ramrod);

@@ -20,6 +20,7 @@ struct vector {
     struct ring ring;
     struct dma status_block;
     uint32_t offset;
+    uint32_t acknowledged; /* the running count as last served */
     uint16_t consumed;
 };
 
@@ -44,6 +45,10 @@ struct rnicsim_device {
 
 /* Blocks. 0, -EINVAL if firmware refuses, -EBUSY if it stays busy or silent, or -ECANCELED. */
 int device_command(struct rnicsim_device *device, struct ramrod *ramrod);
+
+/* For a command that creates an object. If an earlier create that timed out has run after all and holds the id,
+ * the `evictions` destroy that object first. */
+int device_command_create(struct rnicsim_device *device, struct ramrod *ramrod, struct ramrod *evictions, size_t count);
 
 /* For a command that destroys an object. `*unanswered` remembers that an attempt timed out: the next one then counts
  * as a success if firmware says that there is no such object. */

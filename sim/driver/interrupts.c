@@ -83,17 +83,17 @@ static void handle_event(struct rnicsim_device *device, const uint8_t *entry)
         handle_async_event(device, opcode, subject);
 }
 
-static void handle_interrupt(void *driver, uint32_t number)
+static uint32_t running_count(const struct vector *vector)
 {
-    struct rnicsim_device *device = driver;
+    return load_le32(vector->status_block.bytes + QED_STATUS_COUNT) & QED_ACK_COUNT;
+}
 
-    if (number >= ARRAY_SIZE(device->vectors))
-        return;
-
+static void serve(struct rnicsim_device *device, uint32_t number)
+{
     struct vector *vector = &device->vectors[number];
-    uint32_t count = load_le32(vector->status_block.bytes + QED_STATUS_COUNT) & QED_ACK_COUNT;
     uint16_t produced = load_le16(vector->status_block.bytes);
 
+    vector->acknowledged = running_count(vector);
     for (; vector->consumed != produced; vector->consumed++) {
         uint8_t *entry = vector->ring.memory.bytes + vector->offset;
         uint32_t size = number ? QED_CNQE_BYTES : QED_EQE_BYTES;
@@ -108,14 +108,25 @@ static void handle_interrupt(void *driver, uint32_t number)
     }
     host_bar_write(device->host, QED_REGISTER_BAR, number ? QED_BAR0_CNQ_CONSUMER(number - 1) : QED_BAR0_EQ_CONSUMER, 2,
                    vector->consumed);
-    host_bar_write(device->host, QED_REGISTER_BAR, QED_BAR0_IGU_ACK(number), 4, count | QED_ACK_UPDATE);
+    host_bar_write(device->host, QED_REGISTER_BAR, QED_BAR0_IGU_ACK(number), 4, vector->acknowledged | QED_ACK_UPDATE);
     waiter_wake(&device->waiter);
+}
+
+/* With no news the status block's write was lost. Unmasking would interrupt again without end, so that is left to the
+ * next drain. */
+static void handle_interrupt(void *driver, uint32_t number)
+{
+    struct rnicsim_device *device = driver;
+
+    if (number < ARRAY_SIZE(device->vectors) &&
+        running_count(&device->vectors[number]) != device->vectors[number].acknowledged)
+        serve(device, number);
 }
 
 void interrupts_poll(struct rnicsim_device *device)
 {
     for (uint32_t number = 0; number < ARRAY_SIZE(device->vectors); number++)
-        handle_interrupt(device, number);
+        serve(device, number);
 }
 
 static int open_vector(struct rnicsim_device *device, uint32_t number)
@@ -132,7 +143,7 @@ static int open_vector(struct rnicsim_device *device, uint32_t number)
     /* An earlier driver may have left its counts behind, and the block masked. */
     register_write(&device->registers, QED_GRC_IGU_COMMAND,
                    field_put(QED_IGU_FIRST_TARGET + number, QED_IGU_COMMAND_TARGET));
-    handle_interrupt(device, number);
+    serve(device, number);
     host_bar_write(device->host, QED_MSIX_BAR, QED_MSIX_ENTRY(number) + QED_MSIX_ENTRY_VECTOR, 4, 0);
     return 0;
 }

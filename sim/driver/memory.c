@@ -172,6 +172,14 @@ static void free_region(struct rnicsim_mr *mr)
     mr_release(mr);
 }
 
+static int register_region(struct rnicsim_device *device, uint32_t index, struct ramrod *ramrod)
+{
+    uint8_t data[QED_DEREGISTER_BYTES] = {0};
+
+    store_le32(data + QED_DEREGISTER_INDEX, index);
+    return device_command_create(device, ramrod, &RAMROD(QED_PROTOCOL_ROCE, QED_RDMA_DEREGISTER_MR, 0, data), 1);
+}
+
 /* Only a fixed region has a `map`. */
 static int create_region(struct rnicsim_pd *pd, enum qed_region_type type, const struct rnicsim_page_map *map,
                          unsigned access, struct rnicsim_mr **mr)
@@ -195,7 +203,7 @@ static int create_region(struct rnicsim_pd *pd, enum qed_region_type type, const
     if (!error && map)
         error = describe_pages(created, map, access, data);
     if (!error)
-        error = device_command(device, &RAMROD(QED_PROTOCOL_ROCE, QED_RDMA_REGISTER_MR, 0, data));
+        error = register_region(device, index, &RAMROD(QED_PROTOCOL_ROCE, QED_RDMA_REGISTER_MR, 0, data));
     if (error)
         free_region(created);
     else

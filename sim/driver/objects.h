@@ -136,7 +136,7 @@ void srq_release(void *srq);
 
 /* qp.c */
 void qp_release(void *qp);
-void qp_half_created(struct rnicsim_qp *qp, struct work_queue *half);
+int qp_create_halves(struct rnicsim_qp *qp, struct ramrod *ramrod, struct work_queue *const *halves, size_t count);
 int qp_destroy_half(struct rnicsim_qp *qp, struct work_queue *half);
 void qp_half_destroyed(struct rnicsim_device *device, uint16_t icid);
 

@@ -17,10 +17,21 @@ static void return_icids_if_unused(struct rnicsim_device *device, uint32_t pair)
         id_return(&device->qps, pair);
 }
 
-void qp_half_created(struct rnicsim_qp *qp, struct work_queue *half)
+int qp_create_halves(struct rnicsim_qp *qp, struct ramrod *ramrod, struct work_queue *const *halves, size_t count)
 {
-    half->offloaded = true;
-    bitmap_assign(&qp->device->live_halves, half->icid, true);
+    uint8_t result[QED_RESULT_BYTES];
+    struct ramrod evictions[2];
+
+    for (size_t i = 0; i < count; i++)
+        evictions[i] = RAMROD_FOR_RESULT(QED_PROTOCOL_ROCE, QED_RDMA_DESTROY_QP, halves[i]->icid, result);
+
+    int error = device_command_create(qp->device, ramrod, evictions, count);
+
+    for (size_t i = 0; !error && i < count; i++) {
+        halves[i]->offloaded = true;
+        bitmap_assign(&qp->device->live_halves, halves[i]->icid, true);
+    }
+    return error;
 }
 
 void qp_half_destroyed(struct rnicsim_device *device, uint16_t icid)

@@ -87,14 +87,8 @@ int qp_block_allocate(struct rnicsim_qp *qp)
     store_le16(data + QEDX_ALLOCATE_RQ_PAGES, ring_pages(&qp->rq.ring));
     store_le64(data + QEDX_ALLOCATE_CQE_HANDLE, qp->handle);
     store_le64(data + QEDX_ALLOCATE_EVENT_HANDLE, qp->handle);
-
-    int error = device_command(qp->device, &RAMROD(QEDX_PROTOCOL, QEDX_ALLOCATE_QP, qp->rq.icid, data));
-
-    if (!error) {
-        qp_half_created(qp, &qp->rq);
-        qp_half_created(qp, &qp->sq);
-    }
-    return error;
+    return qp_create_halves(qp, &RAMROD(QEDX_PROTOCOL, QEDX_ALLOCATE_QP, qp->rq.icid, data),
+                            (struct work_queue *[]){&qp->rq, &qp->sq}, 2);
 }
 
 static int read_block(struct rnicsim_qp *qp, struct control_block *block)

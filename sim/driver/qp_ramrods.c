@@ -57,11 +57,7 @@ static int create_half(struct rnicsim_qp *qp, struct work_queue *half, const uin
 
     if (!error)
         error = qp_await_icid(qp->device, half->icid);
-    if (!error)
-        error = device_command(qp->device, &ramrod);
-    if (!error)
-        qp_half_created(qp, half);
-    return error;
+    return error ? error : qp_create_halves(qp, &ramrod, &half, 1);
 }
 
 static int create_responder(const struct change *change)

@@ -27,7 +27,7 @@ static int offload(struct rnicsim_srq *srq)
 {
     struct rnicsim_device *device = srq->pd->device;
     uint32_t ring_bytes = (srq->attr.max_wr + 1) * (1 + srq->attr.max_sge) * QED_ELEMENT_BYTES;
-    uint8_t data[QED_SRQ_BYTES] = {[QED_SRQ_FLAGS] = QED_SRQ_PRIVILEGED};
+    uint8_t data[QED_SRQ_BYTES] = {[QED_SRQ_FLAGS] = QED_SRQ_PRIVILEGED}, eviction[QED_SRQ_CHANGE_BYTES] = {0};
     int error = context_map(&device->registers, ILT_SRQS, srq->id);
 
     if (!error)
@@ -42,7 +42,9 @@ static int offload(struct rnicsim_srq *srq)
     store_le16(data + QED_SRQ_ID, (uint16_t)srq->id);
     store_le16(data + QED_SRQ_PAGE_BYTES, HOST_PAGE_SIZE);
     store_le64(data + QED_SRQ_PRODUCERS, srq->producers.address);
-    return device_command(device, &RAMROD(QED_PROTOCOL_ROCE, QED_RDMA_CREATE_SRQ, 0, data));
+    store_le16(eviction + QED_SRQ_CHANGE_ID, (uint16_t)srq->id);
+    return device_command_create(device, &RAMROD(QED_PROTOCOL_ROCE, QED_RDMA_CREATE_SRQ, 0, data),
+                                 &RAMROD(QED_PROTOCOL_ROCE, QED_RDMA_DESTROY_SRQ, 0, eviction), 1);
 }
 
 int rnicsim_create_srq(struct rnicsim_pd *pd, const struct rnicsim_srq_init_attr *attr, struct rnicsim_srq **srq)

@@ -49,7 +49,7 @@ TEST(host_memory, tells_live_from_freed_from_never_mapped)
     CHECK_CONTAINS(explanation(&memory, address + 99, 2), "the page list at 0x1000000000 ends after 100 bytes");
     CHECK(!memory_bytes(&memory, address + 1, UINT64_MAX));
     for (uint64_t wild = 0; wild < 64; wild++)
-        CHECK(!memory_bytes(&memory, (address + 128) << wild, 1));
+        CHECK(!memory_bytes(&memory, (address + 128) << wild | 128, 1));
     CHECK_CONTAINS(explanation(&memory, 0, 8), "never mapped");
     CHECK_CONTAINS(explanation(&memory, address + 128, 8), "never mapped");
 
