@@ -43,6 +43,7 @@ firmware:
   srq_cycles: 400        # For a command on an SRQ.
   qp_cycles: 750         # To create, modify or destroy a QP.
   query_cycles: 250      # To query a QP.
+  release_cycles: 2500   # From the end of DESTROY_QP to the event that frees its icid.
 
 # What is held on chip. A miss costs a DMA read.
 cache:

@@ -6,6 +6,7 @@
 #include "base/reason.h"
 
 struct pkt_desc;
+struct ring_attrs;
 
 /* Each kind lists the fields that it sets, besides `host` and `time`. */
 enum event_kind {
@@ -16,6 +17,11 @@ enum event_kind {
     EVENT_RETRY,          /* qpn, psn, reason: the requester goes back to `psn` */
     EVENT_NAK_SENT,       /* qpn, psn, reason */
     EVENT_QP_ERROR,       /* qpn, psn, reason: the QP entered ERR or SQE by itself */
+    EVENT_QUEUE_SET_UP,   /* qpn, receive, count, ring: a work queue starts afresh, or with no ring is gone */
+    EVENT_QUEUE_RUNG,     /* qpn, receive, count: as the CPU writes the doorbell */
+    EVENT_QUEUE_FETCHED,  /* qpn, receive, count: the requests read so far */
+    EVENT_QUEUE_FINISHED, /* qpn, receive, count */
+    EVENT_COMMAND,        /* bytes and length of the ring element, text: its name. As the firmware fetches it */
     EVENT_CONTEXT_MISS,   /* text: the kind of context */
     EVENT_HOST_MISTAKE,   /* reason, text: the driver broke a rule of the host interface */
     EVENT_KIND_COUNT
@@ -28,10 +34,13 @@ struct event {
     uint32_t qpn; /* the local QP */
     uint32_t psn;
     uint32_t length;
-    bool repeat; /* the packet repeats or re-requests an earlier one */
+    bool repeat;  /* the packet repeats or re-requests an earlier one */
+    bool receive; /* the receive queue, not the send queue */
+    uint16_t count;
     picos_t time;
     const struct frame *frame;
     const struct pkt_desc *packet;
+    const struct ring_attrs *ring;
     const uint8_t *bytes;
     const char *text; /* names the object and the access */
 };

@@ -77,6 +77,7 @@
     X(DOORBELL_DEAD_QUEUE, "doorbell_dead_queue", "a doorbell names a queue that does not exist") \
     X(DOORBELL_UNREADY_QUEUE, "doorbell_unready_queue", "a doorbell names a queue that is not ready for work") \
     X(DOORBELL_PAST_END, "doorbell_past_end", "a doorbell goes backwards or past the end of its ring") \
+    X(WQE_CHANGED, "wqe_changed", "a work request was changed after its doorbell") \
     X(REPEATED_TOGGLE, "repeated_toggle", "a CQ was created with the same toggle as the last one on its icid") \
     X(ILLEGAL_TRANSITION, "illegal_transition", "the QP cannot make that change of state") \
     X(OBJECT_EXISTS, "object_exists", "a command creates an object whose id is in use") \

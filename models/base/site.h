@@ -1,6 +1,7 @@
 /* What every block of one host and its NIC shares with the rest of the simulation. All of it is borrowed. */
 #pragma once
 
+#include "base/host_faults.h"
 #include "base/observer.h"
 #include "base/sched.h"
 
@@ -8,7 +9,8 @@ struct site {
     struct sched *sched;
     struct observer *observer;
     struct frame_pool *frames;
-    uint32_t host; /* from 0 */
+    uint32_t host;              /* from 0 */
+    struct host_faults *faults; /* this host's own; may be NULL */
 };
 
 #define SITE_OBSERVE(site, event_kind, ...)                                                                            \

@@ -19,7 +19,8 @@ struct context_line {
 struct context_entry {
     struct context_line *line;
     uint32_t checksum; /* of the copy in host memory */
-    uint32_t size;     /* 0 if the context does not exist */
+    uint16_t size;     /* 0 if the context does not exist */
+    bool lost;         /* its write-back failed */
 };
 
 /* A CQ and a QP half with the same icid share one record. */
@@ -122,8 +123,7 @@ static struct context_line *evict_oldest(struct context_cache *cache)
     struct context_entry *entry = &cache->directories[line->kind].entries[line->id];
     picos_t ready = cache->site->sched->now;
 
-    /* If this fails, the checksum gives it away when the context is next needed. */
-    (void)write_line(cache, entry, &ready);
+    entry->lost = !write_line(cache, entry, &ready);
     entry->line = NULL;
     list_remove(&line->link);
     return line;
@@ -173,7 +173,7 @@ void *context_create(struct context_cache *cache, enum context_kind kind, uint32
         return NULL;
     if (id >= directory->size)
         grow_directory(directory, id);
-    directory->entries[id].size = size;
+    directory->entries[id].size = (uint16_t)size;
     directory->live++;
     hold_if_qp(cache, kind, id);
 
@@ -205,7 +205,7 @@ static bool fill_line(struct context_cache *cache, struct context_line *line, co
     uint64_t address;
 
     ready = time_max(ready, *slot_free);
-    if (!locate(cache, line->kind, line->id, entry->size, &address) ||
+    if (entry->lost || !locate(cache, line->kind, line->id, entry->size, &address) ||
         !pcie_read(cache->pcie, address, line->bytes, entry->size, DMA_CONTEXT, &ready))
         return false;
     line->arrives = *slot_free = ready;

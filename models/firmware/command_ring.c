@@ -88,9 +88,19 @@ static void fetch_command(struct command_ring *ring, picos_t ready)
         return;
 
     struct command_in_service *entry = must_calloc(1, sizeof *entry);
+    const uint32_t data_length = qed_decode_spqe(element, &entry->command);
+    const struct fault_effect fault = host_faults_apply(chip->site.faults, POINT_COMMAND, (int)entry->command.op);
 
-    entry->refusal = fetch_data(chip, &entry->command, qed_decode_spqe(element, &entry->command), &ready);
-    enter_service(ring, entry, ready);
+    SITE_OBSERVE(&chip->site, EVENT_COMMAND, .bytes = element, .length = sizeof element,
+                 .text = command_name(entry->command.op));
+    if (fault.action == HOST_FAULT_LOSE) {
+        free(entry);
+        return;
+    }
+    entry->refusal = fetch_data(chip, &entry->command, data_length, &ready);
+    if (fault_prevents(fault))
+        entry->refusal = fault.action == HOST_FAULT_BUSY ? COMMAND_BUSY : COMMAND_FAILED;
+    enter_service(ring, entry, ready + fault.delay);
 }
 
 static void finish_command(struct command_ring *ring, struct command_in_service *entry, picos_t ready)
@@ -102,10 +112,12 @@ static void finish_command(struct command_ring *ring, struct command_in_service 
     if (entry->refusal)
         notify_command_done(&ring->chip->notifier, command, entry->refusal, ready);
     else
-        command_execute(ring->chip, command, ready);
+        command_execute(ring->chip, &ring->config, command, ready);
     /* The next driver starts its ring afresh. */
-    if (command->op == COMMAND_STOP_FUNCTION && !entry->refusal)
-        ring->posted = ring->fetched = 0;
+    if (command->op == COMMAND_STOP_FUNCTION && !entry->refusal) {
+        ring->in_use = false;
+        ring->fetched = ring->posted;
+    }
     free(entry);
 }
 
@@ -155,6 +167,10 @@ void command_ring_resume(struct command_ring *ring)
 
 void command_ring_doorbell(struct command_ring *ring, uint16_t posted)
 {
+    if (!ring->in_use)
+        ring->posted = ring->fetched = (uint16_t)counter_start(ring->chip->site.faults, WRAP_COMMAND_RING);
+    ring->in_use = true;
+
     uint16_t waiting = (uint16_t)(posted - ring->fetched);
 
     if (waiting > QED_SPQ_ELEMENTS || waiting < (uint16_t)(ring->posted - ring->fetched)) {

@@ -12,6 +12,7 @@ struct command_ring {
     struct list in_service; /* soonest first */
     uint32_t busy_slots;
     uint16_t posted, fetched;
+    bool in_use;
     picos_t fetch_at;
 };
 

@@ -113,7 +113,8 @@ static enum command_status status_for(struct chip *chip, const struct command *c
     }
 }
 
-void command_execute(struct chip *chip, const struct command *command, picos_t ready)
+void command_execute(struct chip *chip, const struct firmware_config *config, const struct command *command,
+                     picos_t ready)
 {
     struct command_result result = {0};
     uint8_t bytes[QED_MAX_COMMAND_DATA];
@@ -126,7 +127,7 @@ void command_execute(struct chip *chip, const struct command *command, picos_t r
         (void)pcie_write_early(chip->pcie, command->result_address, bytes, length, DMA_COMMAND, &ready);
     notify_command_done(&chip->notifier, command, result.status, ready);
     if (command->op == COMMAND_DESTROY_QP && result.status == COMMAND_OK)
-        qp_announce_destroyed(chip, command->id, command->qp.halves, ready);
+        qp_announce_destroyed(chip, command->id, command->qp.halves, ready + chip_cycles(chip, config->release_cycles));
     if (command->op == COMMAND_STOP_FUNCTION)
         notifier_set_event_ring(&chip->notifier, NULL);
 }

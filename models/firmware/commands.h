@@ -1,12 +1,14 @@
 /* What the firmware does for each command. */
 #pragma once
 
+#include "firmware/config.h"
 #include "queue/chip.h"
 
 const char *command_name(enum command_op op);
 
 /* Executes a command, writes its result and completes it on the event ring. */
-void command_execute(struct chip *chip, const struct command *command, picos_t ready);
+void command_execute(struct chip *chip, const struct firmware_config *config, const struct command *command,
+                     picos_t ready);
 
 /* Forgets every QP, CQ, SRQ and region. */
 void command_forget_objects(struct chip *chip);

@@ -16,4 +16,5 @@ struct firmware_config {
     uint32_t srq_cycles;
     uint32_t qp_cycles; /* create, modify and destroy */
     uint32_t query_cycles;
+    uint32_t release_cycles; /* from the end of DESTROY_QP to the event that frees its icid */
 };

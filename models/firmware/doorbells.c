@@ -4,8 +4,7 @@
 
 struct doorbell_write {
     picos_t served_at;
-    uint64_t offset, value;
-    unsigned size;
+    struct doorbell doorbell;
 };
 
 static void ring_send_queue(struct chip *chip, const struct doorbell *doorbell)
@@ -35,13 +34,10 @@ static void ring_receive_queue(struct chip *chip, const struct doorbell *doorbel
     engine_request(&chip->prefetch_engine, &qp->prefetch_link);
 }
 
-static void serve(struct doorbells *doorbells, const struct doorbell_write *write)
+static void serve(struct doorbells *doorbells, struct doorbell doorbell)
 {
     struct chip *chip = doorbells->chip;
-    struct doorbell doorbell;
 
-    if (!qed_decode_doorbell(chip->function, write->offset, write->size, write->value, &doorbell))
-        return;
     switch (doorbell.kind) {
     case DOORBELL_COMMAND:
         command_ring_doorbell(doorbells->commands, (uint16_t)doorbell.count);
@@ -64,10 +60,8 @@ static picos_t step(struct block *block, picos_t now)
     const struct doorbell_write *write = fifo_front(&doorbells->writes);
 
     if (write && write->served_at <= now) {
-        const struct doorbell_write due = *write;
-
+        serve(doorbells, write->doorbell);
         fifo_pop(&doorbells->writes);
-        serve(doorbells, &due);
         write = fifo_front(&doorbells->writes);
     }
     return write ? write->served_at : TIME_NEVER;
@@ -86,17 +80,27 @@ void doorbells_release(struct doorbells *doorbells)
     fifo_release(&doorbells->writes);
 }
 
+static void enqueue(struct doorbells *doorbells, const struct doorbell *doorbell)
+{
+    *(struct doorbell_write *)fifo_push(&doorbells->writes) =
+        (struct doorbell_write){doorbells->last_served_at, *doorbell};
+    block_wake(&doorbells->block, doorbells->last_served_at);
+    if (doorbell->kind == DOORBELL_SEND || doorbell->kind == DOORBELL_RECEIVE)
+        SITE_OBSERVE(&doorbells->chip->site, EVENT_QUEUE_RUNG, .qpn = QPN_PREFIX | (doorbell->id & ~1U),
+                     .receive = doorbell->kind == DOORBELL_RECEIVE, .count = (uint16_t)doorbell->count);
+}
+
 picos_t doorbells_write(struct doorbells *doorbells, picos_t time, uint64_t offset, unsigned size, uint64_t value)
 {
     const struct chip *chip = doorbells->chip;
     const picos_t service = chip_cycles(chip, doorbells->config.cycles);
     const picos_t arrives = time_edge(pcie_mmio_arrival(chip->pcie, time, size), chip->period);
     const picos_t starts = time_max(arrives, doorbells->last_served_at);
+    struct doorbell doorbell;
 
     doorbells->last_served_at = starts + service;
-    *(struct doorbell_write *)fifo_push(&doorbells->writes) =
-        (struct doorbell_write){doorbells->last_served_at, offset, value, size};
-    block_wake(&doorbells->block, doorbells->last_served_at);
+    if (qed_decode_doorbell(chip->function, offset, size, value, &doorbell))
+        enqueue(doorbells, &doorbell);
     /* A write that would find the queue full is held back in the CPU for the difference. */
     return time + time_max(0, starts - arrives - doorbells->config.queue_depth * service);
 }

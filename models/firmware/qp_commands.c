@@ -33,11 +33,13 @@ static void reset_half(struct chip *chip, struct qp *qp, enum qp_half which, str
     half->cq = cq;
     half->attrs.mtu = MAX_PATH_MTU; /* a datagram QP is never given one */
     ring_init(&half->ring, chip->pcie, &setup.ring, chip_now(chip));
-    qp_clear_half(chip, qp, which);
-    if (which == QP_REQUESTER)
+    half->fetched = half->finished = qp_clear_half(chip, qp, which, &setup.ring);
+    if (which == QP_REQUESTER) {
         requester_start_at(qp, (struct requester_context *)half, 0);
-    else
+    } else {
         responder_start_at((struct responder_context *)half, 0);
+        ((struct responder_context *)half)->msn = counter_start(chip->site.faults, WRAP_MSN);
+    }
 }
 
 static void update_requester(struct chip *chip, struct qp *qp, struct requester_context *requester,
@@ -112,6 +114,11 @@ enum reason qp_create(struct chip *chip, uint32_t icid, const struct qp_command 
 
     if (qp->halves & command->halves)
         return REASON_OBJECT_EXISTS;
+    if (notifier_holds(&chip->notifier, ASYNC_QP_DESTROYED, icid) ||
+        notifier_holds(&chip->notifier, ASYNC_QP_DESTROYED, icid + 1))
+        SITE_MISTAKE(&chip->site, REASON_ICID_REUSED_EARLY,
+                     "CREATE_QP of QP 0x%x, before DESTROY_QP_DONE for icids 0x%x and 0x%x", qp_number(qp), icid,
+                     icid + 1);
     for (enum qp_half which = QP_RESPONDER; which <= QP_REQUESTER && !reason; which++) {
         if (command->halves & which)
             reason = create_half(chip, qp, which, command, ready);
@@ -229,10 +236,10 @@ enum reason qp_destroy(struct chip *chip, uint32_t icid, unsigned wanted, struct
     return REASON_NONE;
 }
 
-void qp_announce_destroyed(struct chip *chip, uint32_t icid, unsigned halves, picos_t ready)
+void qp_announce_destroyed(struct chip *chip, uint32_t icid, unsigned halves, picos_t time)
 {
     if (halves & QP_RESPONDER)
-        notify_async(&chip->notifier, ASYNC_QP_DESTROYED, icid, ready);
+        notify_async_at(&chip->notifier, ASYNC_QP_DESTROYED, icid, time);
     if (halves & QP_REQUESTER)
-        notify_async(&chip->notifier, ASYNC_QP_DESTROYED, icid + 1, ready);
+        notify_async_at(&chip->notifier, ASYNC_QP_DESTROYED, icid + 1, time);
 }

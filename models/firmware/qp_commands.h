@@ -11,5 +11,5 @@ enum reason qp_query(struct chip *chip, uint32_t icid, unsigned halves, struct c
 enum reason qp_destroy(struct chip *chip, uint32_t icid, unsigned halves, struct command_result *result,
                        picos_t *ready);
 
-/* Raises the events that let the driver use the icids again. */
-void qp_announce_destroyed(struct chip *chip, uint32_t icid, unsigned halves, picos_t ready);
+/* Raises, at `time`, the events that let the driver use the icids again. */
+void qp_announce_destroyed(struct chip *chip, uint32_t icid, unsigned halves, picos_t time);

@@ -78,6 +78,7 @@ enum reason cq_create(struct chip *chip, uint32_t icid, const struct cq_attrs *a
     cq->moderation_us = attrs->moderation_us;
     cq->notify_queue = attrs->notify_queue;
     cq->incarnation = attrs->toggle;
+    cq->produced = cq->consumed = counter_start(chip->site.faults, WRAP_CQ);
     if (context_write_back(&chip->contexts, CONTEXT_CQ, icid, ready))
         return REASON_NONE;
     context_erase(&chip->contexts, CONTEXT_CQ, icid);

@@ -12,6 +12,21 @@ struct entry {
     uint8_t bytes[QED_EQE_BYTES];
 };
 
+struct held_event {
+    struct list link;
+    struct timer timer;
+    struct notifier *notifier;
+    enum async_event event;
+    uint64_t subject;
+};
+
+static void free_held(struct held_event *held)
+{
+    timer_stop(held->notifier->timers, &held->timer);
+    list_remove(&held->link);
+    free(held);
+}
+
 static void open_ring(struct notifier *notifier, struct notify_ring *ring, const struct notify_ring_attrs *attrs,
                       uint32_t entry_bytes)
 {
@@ -19,12 +34,16 @@ static void open_ring(struct notifier *notifier, struct notify_ring *ring, const
     if (!attrs)
         return;
     ring->attrs = *attrs;
+    ring->produced = (uint16_t)counter_start(notifier->site->faults,
+                                             ring == &notifier->events ? WRAP_EVENT_RING : WRAP_NOTIFY_QUEUE);
     ring_init(&ring->ring, notifier->pcie, &attrs->ring, notifier->site->sched->now);
 }
 
-void notifier_init(struct notifier *notifier, const struct site *site, struct pcie *pcie, struct qed_function *function)
+void notifier_init(struct notifier *notifier, const struct site *site, struct pcie *pcie, struct qed_function *function,
+                   struct timers *timers)
 {
-    *notifier = (struct notifier){.site = site, .pcie = pcie, .function = function};
+    *notifier = (struct notifier){.site = site, .pcie = pcie, .function = function, .timers = timers};
+    list_init(&notifier->held);
     notifier_set_event_ring(notifier, NULL);
 }
 
@@ -36,6 +55,10 @@ void notifier_release(struct notifier *notifier)
 
 void notifier_set_event_ring(struct notifier *notifier, const struct notify_ring_attrs *attrs)
 {
+    for (struct list *node = notifier->held.next, *next; node != &notifier->held; node = next) {
+        next = node->next;
+        free_held(CONTAINER_OF(node, struct held_event, link));
+    }
     fifo_release(&notifier->events.backlog);
     open_ring(notifier, &notifier->events, attrs, QED_EQE_BYTES);
 }
@@ -100,12 +123,61 @@ void notify_command_done(struct notifier *notifier, const struct command *comman
     post(notifier, &notifier->events, &entry, ready);
 }
 
-void notify_async(struct notifier *notifier, enum async_event event, uint64_t subject, picos_t ready)
+static void post_async(struct notifier *notifier, enum async_event event, uint64_t subject, picos_t ready)
 {
     struct entry entry;
 
     qed_encode_async_event(event, subject, entry.bytes);
     post(notifier, &notifier->events, &entry, ready);
+}
+
+static void raise_held(void *owner, struct timer *timer)
+{
+    struct held_event *held = CONTAINER_OF(timer, struct held_event, timer);
+
+    (void)owner;
+    post_async(held->notifier, held->event, held->subject, held->notifier->site->sched->now);
+    free_held(held);
+}
+
+static void raise_event(struct notifier *notifier, enum async_event event, uint64_t subject, picos_t time, bool hold)
+{
+    const struct fault_effect fault = host_faults_apply(notifier->site->faults, POINT_EVENT, (int)event);
+
+    if (fault_prevents(fault))
+        return;
+    time += fault.delay;
+    if (!(hold || fault.delay) || time <= notifier->site->sched->now) {
+        post_async(notifier, event, subject, time);
+        return;
+    }
+
+    struct held_event *held = must_calloc(1, sizeof *held);
+
+    *held = (struct held_event){.timer.fire = raise_held, .notifier = notifier, .event = event, .subject = subject};
+    list_append(&notifier->held, &held->link);
+    timer_start(notifier->timers, &held->timer, time);
+}
+
+void notify_async(struct notifier *notifier, enum async_event event, uint64_t subject, picos_t ready)
+{
+    raise_event(notifier, event, subject, ready, false);
+}
+
+void notify_async_at(struct notifier *notifier, enum async_event event, uint64_t subject, picos_t time)
+{
+    raise_event(notifier, event, subject, time, true);
+}
+
+bool notifier_holds(const struct notifier *notifier, enum async_event event, uint64_t subject)
+{
+    LIST_FOR_EACH (node, &notifier->held) {
+        const struct held_event *held = CONTAINER_OF(node, struct held_event, link);
+
+        if (held->event == event && held->subject == subject)
+            return true;
+    }
+    return false;
 }
 
 bool notify_completion(struct notifier *notifier, uint32_t queue, uint64_t cq_handle, picos_t ready)

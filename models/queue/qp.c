@@ -89,23 +89,29 @@ void qp_abandon_responses(struct chip *chip, struct qp *qp)
     timer_stop(&chip->timers, &qp->reply_pause);
 }
 
-void qp_clear_half(struct chip *chip, struct qp *qp, enum qp_half half)
+uint16_t qp_clear_half(struct chip *chip, struct qp *qp, enum qp_half half, const struct ring_attrs *ring)
 {
-    if (half == QP_REQUESTER) {
-        qp_abandon_sends(chip, qp);
-        qp->sends_posted = qp->sends_checked = 0;
-        qp->sending = false;
-    } else {
+    const bool receive = half == QP_RESPONDER;
+    const uint16_t count = (uint16_t)counter_start(chip->site.faults, receive ? WRAP_RECEIVE_QUEUE : WRAP_SEND_QUEUE);
+
+    if (receive) {
         qp_abandon_responses(chip, qp);
-        qp->receives_posted = qp->receives_checked = 0;
+        qp->receives_posted = qp->receives_checked = count;
+    } else {
+        qp_abandon_sends(chip, qp);
+        qp->sends_posted = qp->sends_checked = count;
+        qp->sending = false;
     }
+    SITE_OBSERVE(&chip->site, EVENT_QUEUE_SET_UP, .qpn = qp_number(qp), .receive = receive, .count = count,
+                 .ring = ring);
+    return count;
 }
 
 void qp_remove_halves(struct chip *chip, struct qp *qp, unsigned halves)
 {
     for (enum qp_half half = QP_RESPONDER; half <= QP_REQUESTER; half++) {
         if (halves & half) {
-            qp_clear_half(chip, qp, half);
+            qp_clear_half(chip, qp, half, NULL);
             context_erase(&chip->contexts, CONTEXT_QP_HALF, qp_half_icid(qp, half));
         }
     }

@@ -176,8 +176,8 @@ static inline bool qp_is_reliable(const struct half_context *half)
 void qp_abandon_sends(struct chip *chip, struct qp *qp);
 void qp_abandon_responses(struct chip *chip, struct qp *qp);
 
-/* As that, and forgets the doorbell's count too. */
-void qp_clear_half(struct chip *chip, struct qp *qp, enum qp_half half);
+/* As that, and starts the half's queue afresh on `ring`, or on none. Returns the count from which it starts. */
+uint16_t qp_clear_half(struct chip *chip, struct qp *qp, enum qp_half half, const struct ring_attrs *ring);
 
 /* Frees the oldest WQE. */
 void qp_drop_oldest_wqe(struct chip *chip, struct qp *qp);

@@ -48,8 +48,11 @@ static enum reason fetch_receives(struct chip *chip, struct qp *qp, struct half_
         return REASON_NONE;
 
     uint32_t count = MIN((uint16_t)(qp->receives_posted - half->fetched), chip->receive.prefetch - qp->receives.count);
+    enum reason reason =
+        ring_fetch(&half->ring, chip->pcie, &reader, &fetch, count, chip->send.fetch_bytes, chip_now(chip), ready);
 
-    return ring_fetch(&half->ring, chip->pcie, &reader, &fetch, count, chip->send.fetch_bytes, chip_now(chip), ready);
+    SITE_OBSERVE(&chip->site, EVENT_QUEUE_FETCHED, .qpn = qp_number(qp), .receive = true, .count = half->fetched);
+    return reason;
 }
 
 static uint32_t prefetch(struct chip *chip, struct list *link)
@@ -107,7 +110,10 @@ void receive_queue_complete(struct chip *chip, struct qp *qp, struct half_contex
     completion->count = own_queue ? ++half->finished : receive->srq;
     qp_complete(chip, qp, receive->cq, completion, time_max(ready, receive->arrives));
     fifo_pop(&qp->receives);
-    if (own_queue && completion->status == STATUS_SUCCESS)
+    if (!own_queue)
+        return;
+    SITE_OBSERVE(&chip->site, EVENT_QUEUE_FINISHED, .qpn = qp_number(qp), .receive = true, .count = half->finished);
+    if (completion->status == STATUS_SUCCESS)
         (void)fetch_receives(chip, qp, half, chip_now(chip));
 }
 
@@ -123,6 +129,7 @@ void receive_queue_flush(struct chip *chip, struct qp *qp, struct half_context *
         completion.queue = COMPLETES_RECEIVE_QUEUE;
         completion.qp_handle = half->setup.completion_handle;
         completion.count = half->finished = half->fetched = qp->receives_posted;
+        SITE_OBSERVE(&chip->site, EVENT_QUEUE_FINISHED, .qpn = qp_number(qp), .receive = true, .count = half->finished);
         qp_complete(chip, qp, half->cq, &completion, ready);
     }
     qp_abandon_responses(chip, qp);

@@ -87,6 +87,7 @@ void send_queue_fetch(struct chip *chip, struct qp *qp, struct half_context *hal
 
     if (reason)
         refuse(&fetch, append_wqe(&fetch, half->ring.position, ready), reason);
+    SITE_OBSERVE(&chip->site, EVENT_QUEUE_FETCHED, .qpn = qp_number(qp), .count = half->fetched);
 }
 
 static void write_cqe(struct chip *chip, struct qp *qp, const struct half_context *half, enum completion_status status,
@@ -106,6 +107,7 @@ void send_queue_complete(struct chip *chip, struct qp *qp, struct half_context *
                          picos_t ready)
 {
     half->finished++;
+    SITE_OBSERVE(&chip->site, EVENT_QUEUE_FINISHED, .qpn = qp_number(qp), .count = half->finished);
     if (status != STATUS_SUCCESS || half->setup.signal_all || (qp->oldest->request.flags & WORK_SIGNALLED))
         write_cqe(chip, qp, half, status, time_max(ready, qp->oldest->arrives));
     qp_drop_oldest_wqe(chip, qp);
@@ -118,6 +120,7 @@ void send_queue_flush(struct chip *chip, struct qp *qp, struct half_context *hal
     if (half->finished == qp->sends_posted)
         return;
     half->finished = half->fetched = qp->sends_posted;
+    SITE_OBSERVE(&chip->site, EVENT_QUEUE_FINISHED, .qpn = qp_number(qp), .count = half->finished);
     write_cqe(chip, qp, half, STATUS_FLUSHED, ready);
 }
 

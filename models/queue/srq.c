@@ -28,6 +28,7 @@ enum reason srq_create(struct chip *chip, uint32_t id, const struct srq_attrs *a
         return REASON_CONTEXT_UNMAPPED;
     ring_init(&srq->ring, chip->pcie, &attrs->ring, chip_now(chip));
     srq->producers_address = attrs->producers_address;
+    srq->posted = srq->taken = counter_start(chip->site.faults, WRAP_SRQ);
     srq->limit = attrs->limit;
     srq->cq = cq;
     srq->pd = attrs->pd;

@@ -81,9 +81,10 @@ struct host *host_create(const struct site *site, const struct host_config *conf
     struct host_port port = {.read = dma_read, .write = dma_write, .interrupt = raise_interrupt, .host = host};
 
     host->site = *site;
+    host->site.faults = &host->faults;
     host->config = *config;
     host->interrupts = FIFO_OF(struct interrupt);
-    host->nic = nic_create(site, nic, &port);
+    host->nic = nic_create(&host->site, nic, &port);
     sched_add(site->sched, &host->block, nic->clock_period, handle_interrupts);
     return host;
 }
@@ -93,6 +94,7 @@ void host_destroy(struct host *host)
     nic_destroy(host->nic);
     memory_release(&host->memory);
     fifo_release(&host->interrupts);
+    host_faults_clear(&host->faults);
     free(host);
 }
 

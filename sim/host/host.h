@@ -25,6 +25,7 @@ struct host {
     struct site site;
     struct host_config config;
     struct memory memory;
+    struct host_faults faults;
     struct nic *nic;
     uint64_t link_rate; /* bits per second; set by whoever plugs the cable in */
     picos_t cpu;        /* when software will have finished what it has begun */

@@ -67,6 +67,8 @@ static const struct key firmware_rows[] = {
     {"qp_cycles", PROFILE(nic.firmware.qp_cycles), CYCLES, .fallback = "750",
      .help = "To create, modify or destroy a QP."},
     {"query_cycles", PROFILE(nic.firmware.query_cycles), CYCLES, .fallback = "250", .help = "To query a QP."},
+    {"release_cycles", PROFILE(nic.firmware.release_cycles), CYCLES, .fallback = "2500",
+     .help = "From the end of DESTROY_QP to the event that frees its icid."},
 };
 
 static const struct key cache_rows[] = {

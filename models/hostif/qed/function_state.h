@@ -9,6 +9,7 @@
 struct qed_status_block {
     uint32_t count, acknowledged;
     bool masked;
+    bool counting; /* has been written since its clean-up */
 };
 
 struct qed_vector {

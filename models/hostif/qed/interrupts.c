@@ -69,6 +69,10 @@ void qed_publish_index(struct qed_function *function, uint16_t status_block, uin
     /* Two writes, because a handler that sees the new count must find the new index. */
     store_le16(bytes, index);
     pcie_write(function->pcie, address + QED_STATUS_INDEX(slot), bytes, sizeof index, DMA_STATUS, &ready);
+    /* A driver acknowledges whatever count it reads, so this one needs no agreement on its start. */
+    if (!block->counting)
+        block->count = block->acknowledged = counter_start(function->site->faults, WRAP_STATUS_BLOCK) & QED_ACK_COUNT;
+    block->counting = true;
     block->count = (block->count + 1) & QED_ACK_COUNT;
     store_le32(bytes, block->count);
     pcie_write(function->pcie, address + QED_STATUS_COUNT, bytes, sizeof block->count, DMA_STATUS, &ready);

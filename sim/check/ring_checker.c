@@ -1,0 +1,238 @@
+#include "check/ring_checker.h"
+
+#include <isa-l/crc.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/bytes.h"
+#include "context/command.h"
+#include "hostif/qed/rings.h"
+#include "queue/ring.h"
+
+struct rung_request {
+    uint64_t position;
+    uint32_t size, checksum;
+    bool excused; /* reported already, or the driver may now change it */
+};
+
+struct watched_queue {
+    struct ring_attrs ring;
+    struct fifo requests; /* of struct rung_request: rung and not finished */
+    uint64_t position;    /* after the newest */
+    uint64_t bytes;       /* of all those requests */
+    uint32_t qpn;
+    uint16_t finished, fetched;
+    bool receive;
+};
+
+struct queue_table {
+    struct watched_queue **queues; /* by icid */
+    uint32_t size;
+};
+
+struct ring_checker {
+    struct listener listener;
+    struct world *world;
+    struct queue_table *tables; /* by host */
+};
+
+static bool read_entry(const struct memory *memory, uint64_t list, uint64_t index, uint64_t *entry)
+{
+    const uint8_t *bytes = memory_bytes(memory, list + index * sizeof *entry, sizeof *entry);
+
+    if (bytes)
+        *entry = load_le64(bytes);
+    return bytes != NULL;
+}
+
+/* NULL if the element is not in live memory. The device reports that when it comes to it. */
+static const uint8_t *element_at(const struct host *host, const struct ring_attrs *ring, uint64_t position)
+{
+    const struct page_list *pages = &ring->pages;
+    const uint64_t offset = position % ring_bytes(ring), per_leaf = BIT(pages->leaf_shift) / sizeof(uint64_t);
+    uint64_t page = offset >> pages->page_shift, address = pages->address;
+
+    if (pages->leaf_shift) {
+        if (!read_entry(&host->memory, address, page / per_leaf, &address))
+            return NULL;
+        page %= per_leaf;
+    }
+    if (!read_entry(&host->memory, address, page, &address))
+        return NULL;
+    return memory_bytes(&host->memory, address + (offset & (BIT(pages->page_shift) - 1)), QED_ELEMENT_BYTES);
+}
+
+static bool checksum_of(const struct host *host, const struct watched_queue *queue, const struct rung_request *request,
+                        uint32_t *checksum)
+{
+    uint8_t bytes[QED_MAX_WQE_ELEMENTS * QED_ELEMENT_BYTES];
+
+    for (uint32_t offset = 0; offset < request->size; offset += QED_ELEMENT_BYTES) {
+        const uint8_t *element = element_at(host, &queue->ring, request->position + offset);
+
+        if (!element)
+            return false;
+        memcpy(bytes + offset, element, QED_ELEMENT_BYTES);
+    }
+    *checksum = crc32_gzip_refl(0, bytes, request->size);
+    return true;
+}
+
+static struct rung_request *request_at(const struct watched_queue *queue, uint32_t index)
+{
+    return fifo_at(&queue->requests, index);
+}
+
+static const char *queue_name(const struct watched_queue *queue)
+{
+    return queue->receive ? "receive" : "send";
+}
+
+static void excuse_all(struct watched_queue *queue)
+{
+    for (uint32_t i = 0; i < queue->requests.count; i++)
+        request_at(queue, i)->excused = true;
+}
+
+static void note_doorbell(const struct host *host, struct watched_queue *queue, uint16_t count)
+{
+    const uint16_t outstanding = (uint16_t)(count - queue->finished);
+
+    /* A count that no ring of this size can hold is the device's to report. */
+    if (outstanding > MIN(ring_bytes(&queue->ring) / QED_ELEMENT_BYTES, INT16_MAX))
+        return;
+    while (queue->requests.count < outstanding) {
+        const uint8_t *first = element_at(host, &queue->ring, queue->position);
+        unsigned elements = !first ? 0 : queue->receive ? qed_receive_elements(first) : qed_send_elements(first);
+        struct rung_request *request = fifo_push(&queue->requests);
+
+        *request = (struct rung_request){.position = queue->position, .size = MAX(elements, 1) * QED_ELEMENT_BYTES};
+        request->excused = !checksum_of(host, queue, request, &request->checksum);
+        queue->position += request->size;
+        queue->bytes += request->size;
+    }
+    if (queue->bytes <= ring_bytes(&queue->ring))
+        return;
+    SITE_MISTAKE(&host->site, REASON_DOORBELL_PAST_END,
+                 "%s doorbell for QP 0x%x leaves %u unfinished requests of %llu bytes in a ring of %llu",
+                 queue_name(queue), queue->qpn, outstanding, (unsigned long long)queue->bytes,
+                 (unsigned long long)ring_bytes(&queue->ring));
+    excuse_all(queue);
+}
+
+static void compare(const struct host *host, const struct watched_queue *queue, uint32_t index, const char *when)
+{
+    struct rung_request *request = request_at(queue, index);
+    uint32_t checksum;
+
+    if (request->excused || !checksum_of(host, queue, request, &checksum) || checksum == request->checksum)
+        return;
+    request->excused = true;
+    SITE_MISTAKE(&host->site, REASON_WQE_CHANGED,
+                 "%s request %u of QP 0x%x, at byte %llu of its ring, was written between its doorbell and its %s",
+                 queue_name(queue), (uint16_t)(queue->finished + index), queue->qpn,
+                 (unsigned long long)(request->position % ring_bytes(&queue->ring)), when);
+}
+
+static void note_fetched(const struct host *host, struct watched_queue *queue, uint16_t count)
+{
+    const uint32_t end = MIN((uint16_t)(count - queue->finished), queue->requests.count);
+
+    for (uint32_t index = (uint16_t)(queue->fetched - queue->finished); index < end; index++)
+        compare(host, queue, index, "fetch");
+    queue->fetched = count;
+}
+
+static void note_finished(const struct host *host, struct watched_queue *queue, uint16_t count)
+{
+    for (; queue->finished != count && queue->requests.count; queue->finished++) {
+        compare(host, queue, 0, "completion");
+        queue->bytes -= request_at(queue, 0)->size;
+        fifo_pop(&queue->requests);
+    }
+}
+
+static struct watched_queue **slot_of(struct ring_checker *checker, uint32_t host, uint32_t qpn, bool receive)
+{
+    struct queue_table *table = &checker->tables[host];
+    const uint32_t icid = (qpn & ~QPN_PREFIX) + !receive;
+
+    if (icid >= table->size) {
+        const uint32_t size = MAX(2 * table->size, icid + 1);
+
+        table->queues = must_resize(table->queues, size, sizeof(struct watched_queue *));
+        memset(table->queues + table->size, 0, (size - table->size) * sizeof(struct watched_queue *));
+        table->size = size;
+    }
+    return &table->queues[icid];
+}
+
+static void forget(struct watched_queue **slot)
+{
+    if (*slot)
+        fifo_release(&(*slot)->requests);
+    free(*slot);
+    *slot = NULL;
+}
+
+static void set_up(struct watched_queue **slot, const struct event *event)
+{
+    forget(slot);
+    if (!event->ring || !event->ring->page_count)
+        return;
+    *slot = must_calloc(1, sizeof **slot);
+    **slot = (struct watched_queue){.ring = *event->ring,
+                                    .requests = FIFO_OF(struct rung_request),
+                                    .qpn = event->qpn,
+                                    .finished = event->count,
+                                    .fetched = event->count,
+                                    .receive = event->receive};
+}
+
+static void notify(struct listener *listener, const struct event *event)
+{
+    struct ring_checker *checker = CONTAINER_OF(listener, struct ring_checker, listener);
+    const struct host *host = checker->world->hosts[event->host];
+    struct watched_queue **slot = slot_of(checker, event->host, event->qpn, event->receive);
+
+    if (event->kind == EVENT_QUEUE_SET_UP)
+        set_up(slot, event);
+    else if (!*slot)
+        return;
+    else if (event->kind == EVENT_QUEUE_RUNG)
+        note_doorbell(host, *slot, event->count);
+    else if (event->kind == EVENT_QUEUE_FETCHED)
+        note_fetched(host, *slot, event->count);
+    else if (event->kind == EVENT_QUEUE_FINISHED)
+        note_finished(host, *slot, event->count);
+    else
+        excuse_all(*slot); /* to leave SQE, the driver marks what is left of the send queue as purged */
+}
+
+struct ring_checker *ring_checker_create(struct world *world)
+{
+    struct ring_checker *checker = must_calloc(1, sizeof *checker);
+
+    checker->world = world;
+    checker->tables = must_calloc(world->host_count, sizeof *checker->tables);
+    checker->listener.notify = notify;
+    checker->listener.kinds = EVENT_BIT(EVENT_QUEUE_SET_UP) | EVENT_BIT(EVENT_QUEUE_RUNG) |
+                              EVENT_BIT(EVENT_QUEUE_FETCHED) | EVENT_BIT(EVENT_QUEUE_FINISHED) |
+                              EVENT_BIT(EVENT_QP_ERROR);
+    observer_add(&world->observer, &checker->listener);
+    return checker;
+}
+
+void ring_checker_destroy(struct ring_checker *checker)
+{
+    if (!checker)
+        return;
+    observer_remove(&checker->world->observer, &checker->listener);
+    for (uint32_t host = 0; host < checker->world->host_count; host++) {
+        for (uint32_t icid = 0; icid < checker->tables[host].size; icid++)
+            forget(&checker->tables[host].queues[icid]);
+        free(checker->tables[host].queues);
+    }
+    free(checker->tables);
+    free(checker);
+}
