@@ -7,6 +7,10 @@ RTL_TEST_PLUGINS := $(BUILD)/tests/pkt_builder_fault.so
 RTL_OBJ           := $(OBJ)/rtl
 VERILATOR_INCLUDE := $(shell verilator --getenv VERILATOR_ROOT)/include
 VERILATE          := verilator --top-module pkt_builder --assert --timescale 1ps/1ps
+# -fno-reloop: Verilator 5.006 otherwise makes bad C++ of a concurrent assertion on a wide port.
+# -fno-localize and --expand-limit: wide values are then moved as blocks, and not zeroed in every cycle.
+VERILATE_MODEL    := --cc --trace-fst --trace-structs -O3 -fno-reloop -fno-localize --expand-limit 4 \
+	--x-assign fast --x-initial 0
 
 # Packages must come before their users.
 rtl_sources = $(sort $(wildcard $1/*_pkg.sv)) $(filter-out %_pkg.sv,$(sort $(wildcard $1/*.sv $1/*.v)))
@@ -14,7 +18,7 @@ RTL_SOURCES := $(call rtl_sources,rtl)
 
 PLUGIN_HEADERS  := sim/cosim/plugin.h models/wire/pins.h $(wildcard sim/cosim/plugin/*.hpp)
 PLUGIN_INCLUDES := -isystem $(VERILATOR_INCLUDE) -isystem $(VERILATOR_INCLUDE)/vltstd
-PLUGIN_CXX      := $(CXX) $(CXX_LANGUAGE) -fPIC -fno-semantic-interposition $(INCLUDES) $(PLUGIN_INCLUDES) \
+PLUGIN_CXX      := $(CXX) $(CXX_LANGUAGE) -fPIC -fvisibility=hidden -fno-semantic-interposition $(INCLUDES) $(PLUGIN_INCLUDES) \
 	-include sim/cosim/plugin/hooks.hpp
 PLUGIN_RUNTIME  := $(patsubst %,$(RTL_OBJ)/%.o,verilated verilated_fst_c verilated_threads entry hooks waves)
 
@@ -26,19 +30,18 @@ $(RTL_OBJ)/%.o: sim/cosim/plugin/%.cpp $(PLUGIN_HEADERS) $(OBJ)/settings
 
 # $(call plugin_rules,PLUGIN,WORK FOLDER,SOURCES,VERILATOR FLAGS)
 # What runs every cycle is compiled as one optimized unit, and what runs once as a quick one.
-# Verilator 5.006 needs -fno-reloop: it makes bad C++ of a concurrent assertion on a wide port.
 define plugin_rules
 $2/inputs: FORCE
-	$$(call record,$(abspath $3) $4)
+	$$(call record,$(VERILATE_MODEL) $(abspath $3) $4)
 
 $2/verilated: $3 $2/inputs $(OBJ)/settings
 	$$(call say,RTL) $(RM) -r $2/cc; \
-		$(VERILATE) --cc --trace-fst --trace-structs -O3 -fno-reloop --x-assign fast --x-initial 0 --Mdir $2/cc $4 $3
+		$(VERILATE) $(VERILATE_MODEL) --Mdir $2/cc $4 $3
 	@cd $2/cc && ls *.cpp | sed 's|.*|#include "cc/&"|' >../units
 	@grep -v __Slow $2/units >$2/fast.cpp && grep __Slow $2/units >$2/slow.cpp && touch $$@
 
 $2/fast.o: $2/verilated $(PLUGIN_HEADERS)
-	$$(call say,CXX) $(PLUGIN_CXX) -O2 -w -c $2/fast.cpp -o $$@
+	$$(call say,CXX) $(PLUGIN_CXX) -O3 -w -c $2/fast.cpp -o $$@
 
 $2/slow.o: $2/verilated $(PLUGIN_HEADERS)
 	$$(call say,CXX) $(PLUGIN_CXX) -O0 -w -c $2/slow.cpp -o $$@

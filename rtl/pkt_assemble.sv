@@ -18,6 +18,7 @@ module pkt_assemble (
 );
   localparam int Bytes = pkt_pkg::BeatBytes;
   localparam int Bits = pkt_pkg::BeatBits;
+  localparam int Words = Bits / 64;
 
   pkt_pkg::desc_t  desc_q;
   logic            busy_q, first_q, second_q;
@@ -52,18 +53,6 @@ module pkt_assemble (
     end
   endfunction
 
-  // The top `shift` bytes of `previous`, then the rest from `current`: by whole words first, then by bytes.
-  function automatic logic [Bits-1:0] realigned(input logic [Bits-1:0] current, input logic [Bits-1:0] previous,
-                                                input logic [5:0] shift);
-    logic [Bits+31:0] window;
-    logic [2*Bits-1:0] both;
-    both = {current, previous};
-    window = both[{1'b0, ~shift[5:2], 5'd0}+:Bits+32];
-    for (int i = 0; i < Bits; i += 32) begin
-      realigned[i+:32] = 32'((window[i+:64] << {shift[1:0], 3'd0}) >> 32);
-    end
-  endfunction
-
   // The first beat of a raw frame holds the whole of its IPv4 header.
   function automatic logic [Bits-1:0] with_ip_checksum(input logic [Bits-1:0] beat);
     logic [159:0] ip;
@@ -74,7 +63,7 @@ module pkt_assemble (
     else with_ip_checksum[8*24+:16] = pkt_pkg::ipv4_checksum(ip);
   endfunction
 
-  always_ff @(posedge clk_i or negedge rst_ni) begin
+  always_ff @(posedge clk_i) begin
     if (!rst_ni) begin
       busy_q <= 1'b0;
       tag_o  <= '0;
@@ -121,11 +110,21 @@ module pkt_assemble (
 
   always_ff @(posedge clk_i) begin : datapath
     logic [Bits-1:0] current, beat;
+    logic [63:0] words[2*Words];
+    logic [3:0] start;
+    logic [5:0] shift;
     if (emit) begin
+      current = payload_data_i;
       if (!wants_payload) current = '0;
-      else if (payload_last_i) current = kept_bytes(payload_data_i, payload_keep_i);
-      else current = payload_data_i;
-      beat = realigned(current, previous_q, header_bytes_q[5:0]);
+      if (wants_payload && payload_last_i) current = kept_bytes(payload_data_i, payload_keep_i);
+      // The top bytes of the previous payload beat, then the rest from this one: by whole words, then by bytes.
+      for (int i = 0; i < Words; i++) words[i] = previous_q[64*i+:64];
+      for (int i = 0; i < Words; i++) words[Words+i] = current[64*i+:64];
+      start = {1'b0, ~header_bytes_q[5:3]};
+      shift = {header_bytes_q[2:0], 3'd0};
+      for (int i = 0; i < Words; i++) begin
+        beat[64*i+:64] = words[start+4'(i+1)] << shift | words[start+4'(i)] >> 1 >> ~shift;
+      end
       if (has_header) beat = beat | header;
       if (first_q && desc_q.raw && desc_q.add_ip_checksum && desc_q.encap == pkt_pkg::RoceV2Ipv4 &&
           desc_q.payload_length >= (desc_q.has_vlan ? 16'd38 : 16'd34)) begin
@@ -139,7 +138,7 @@ module pkt_assemble (
 
 `ifndef SYNTHESIS
   always_ff @(posedge clk_i) begin
-    if (payload_valid_i && payload_ready_o) begin
+    if (rst_ni && payload_valid_i && payload_ready_o) begin
       PayloadLastMatchesLength: assert (payload_last_i == (payload_left_q <= 16'(Bytes)));
       PayloadKeepMatchesLength: assert (payload_keep_i == ~({Bytes{1'b1}} << payload_left_q));
     end

@@ -5,7 +5,7 @@
 // Byte order: the first byte on the wire is in bits 7:0. Only the last beat of a frame or payload may be partial.
 module pkt_builder (
   input  logic                          clk_i,
-  input  logic                          rst_ni,
+  input  logic                          rst_ni,  // synchronous
   // Descriptor, held until accepted
   input  logic                          desc_valid_i,
   output logic                          desc_ready_o,
@@ -102,30 +102,35 @@ module pkt_builder (
     .rst_ni,
     .valid_i(desc_valid_i),
     .ready_i(desc_ready_o),
-    .data_i (desc_i)
+    .data_i (desc_i),
+    .keep_i ('1),
+    .last_i (1'b1)
   );
 
   pkt_stream_check #(
-    .Width(pkt_pkg::BeatBits + pkt_pkg::BeatBytes + 1)
+    .Width(pkt_pkg::BeatBits)
   ) u_payload_check (
     .clk_i,
     .rst_ni,
     .valid_i(payload_valid_i),
     .ready_i(payload_ready_o),
-    .data_i ({payload_last_i, payload_keep_i, payload_data_i})
+    .data_i (payload_data_i),
+    .keep_i (payload_keep_i),
+    .last_i (payload_last_i)
   );
 
   pkt_stream_check #(
-    .Width(pkt_pkg::BeatBits + pkt_pkg::BeatBytes + 1)
+    .Width(pkt_pkg::BeatBits)
   ) u_tx_check (
     .clk_i,
     .rst_ni,
     .valid_i(tx_valid_o),
     .ready_i(tx_ready_i),
-    .data_i ({tx_last_o, tx_keep_o, tx_data_o})
+    .data_i (tx_data_o),
+    .keep_i (tx_keep_o),
+    .last_i (tx_last_o)
   );
 
-  // verilator lint_off SYNCASYNCNET
   always_ff @(posedge clk_i) begin
     if (rst_ni && desc_valid_i) begin
       DescVersionKnown: assert (desc_i.version == pkt_pkg::DescVersion);
@@ -133,6 +138,5 @@ module pkt_builder (
       RawFrameNotEmpty: assert (!desc_i.raw || desc_i.payload_length != 16'd0);
     end
   end
-  // verilator lint_on SYNCASYNCNET
 `endif
 endmodule

@@ -44,23 +44,19 @@ module pkt_crc #(
     initial for (int b = 0; b < 256; b++) rom[256*n+b] = Row[Width*b+:Width];
   end
 
-  // The CRC of a whole beat, from a register of zero.
-  function automatic logic [Width-1:0] beat_crc(input logic [Bits-1:0] beat);
-    logic [31:0] word;
-    logic [Width-1:0] carried;
-    beat_crc = '0;
-    for (int block = 0; block < Bytes; block += Slices) begin
-      carried = beat_crc;
-      beat_crc = '0;
-      for (int at = Slices - 4; at >= 0; at -= 4) begin
-        word = beat[8*(block+at)+:32] ^ (at == 0 ? 32'(carried) : 32'd0);
-        beat_crc = beat_crc ^ ((rom[{4'(Slices - 1 - at), word[7:0]}] ^ rom[{4'(Slices - 2 - at), word[15:8]}]) ^
-                               (rom[{4'(Slices - 3 - at), word[23:16]}] ^ rom[{4'(Slices - 4 - at), word[31:24]}]));
-      end
-    end
+  // The CRC of four bytes that have `zeros` more after them.
+  function automatic logic [Width-1:0] word_crc(input logic [31:0] word, input int zeros);
+    word_crc = (rom[256*(zeros+3)+32'(word[7:0])] ^ rom[256*(zeros+2)+32'(word[15:8])]) ^
+               (rom[256*(zeros+1)+32'(word[23:16])] ^ rom[256*zeros+32'(word[31:24])]);
   endfunction
 
-  always_ff @(posedge clk_i or negedge rst_ni) begin
+  function automatic logic [Width-1:0] block_crc(input logic [Width-1:0] crc, input logic [63:0] low,
+                                                 input logic [63:0] high);
+    block_crc = word_crc(high[63:32], 0) ^ word_crc(high[31:0], 4) ^ word_crc(low[63:32], 8) ^
+                word_crc(low[31:0] ^ 32'(crc), 12);
+  endfunction
+
+  always_ff @(posedge clk_i) begin
     if (!rst_ni) tag_o <= '0;
     else if (advance_i) tag_o <= tag_i;
   end
@@ -69,7 +65,7 @@ module pkt_crc #(
     logic signed [17:0] offset;  // of the CRC from the start of this beat
     logic [Bits-1:0] beat;
     logic [Bits+2*Width-1:0] placed;
-    logic [Width-1:0] crc;
+    logic [Width-1:0] crc, carried;
     logic [6:0] end_offset;
     if (advance_i && tag_i.valid) begin
       data_o <= data_i;
@@ -78,10 +74,16 @@ module pkt_crc #(
         crc = tag_i.first ? Seed : crc_q;
         if (offset > 0) begin
           beat = covered_i;
-          beat[Width-1:0] = beat[Width-1:0] ^ crc;
-          // A partial beat moves to the top, behind harmless zeros. Register bytes that it pushes out carry over.
-          if (offset < $signed(18'(Bytes))) beat = beat << {-offset[5:0], 3'd0};
-          crc = beat_crc(beat) ^ (offset < $signed(18'(CrcBytes)) ? crc >> {offset[1:0], 3'd0} : '0);
+          carried = '0;
+          // A partial beat takes in the register and moves to the top, behind harmless zeros. Bytes of the register
+          // that it does not reach carry over.
+          if (offset < $signed(18'(Bytes))) begin
+            if (offset < $signed(18'(CrcBytes))) carried = crc >> {offset[1:0], 3'd0};
+            beat = (covered_i ^ Bits'(crc)) << {-offset[5:0], 3'd0};
+            crc = '0;
+          end
+          for (int i = 0; i < Bits; i += 8 * Slices) crc = block_crc(crc, beat[i+:64], beat[i+64+:64]);
+          crc = crc ^ carried;
         end
         crc_q <= crc;
         if (offset < $signed(18'(Bytes)) && offset > -$signed(18'(CrcBytes))) begin

@@ -36,7 +36,7 @@ module pkt_header (
     psn = desc_i.psn[30:0];
     if (desc_i.opcode < 8'hc0) psn[30:24] = 7'd0;  // only manufacturers' opcodes have a wide PSN
     bth = {desc_i.opcode, desc_i.solicited, desc_i.migrated, pad, 4'd0, desc_i.pkey,
-           desc_i.fecn, desc_i.becn, 6'd0, desc_i.dest_qp[23:0],
+           desc_i.fecn, desc_i.becn, desc_i.bth_reserved[5:0], desc_i.dest_qp[23:0],
            desc_i.ack_request, psn};
   endfunction
 
@@ -110,8 +110,9 @@ module pkt_header (
     end
   endfunction
 
+  // Given an else branch, Verilator would call the function in every cycle.
   always_comb begin
+    beat_o = '0;
     if (enable_i) beat_o = header_beat(second_i);
-    else beat_o = '0;
   end
 endmodule

@@ -45,7 +45,7 @@ module pkt_invariant (
   endfunction
 
   always_comb begin
+    data_o = data_i;
     if (tag_i.valid && (tag_i.first || tag_i.second)) data_o = masked(data_i);
-    else data_o = data_i;
   end
 endmodule

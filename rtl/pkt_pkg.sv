@@ -12,7 +12,8 @@ package pkt_pkg;
 
   // The last member is at bit 0. Every field is a number: the byte sent first is its most significant.
   typedef struct packed {
-    logic [431:0] reserved;
+    logic [423:0] reserved;
+    logic [7:0]   bth_reserved;
     logic [7:0]   virtual_lane;
     logic [7:0]   service_level;
     logic [7:0]   hop_limit;

@@ -7,22 +7,24 @@ module pkt_stream_check #(
   input logic             rst_ni,
   input logic             valid_i,
   input logic             ready_i,
-  input logic [Width-1:0] data_i
+  input logic [Width-1:0] data_i,
+  input logic [63:0]      keep_i,
+  input logic             last_i
 );
-  logic             stalled_q;
-  logic [Width-1:0] offered_q;
+  logic              stalled_q;
+  logic [Width+64:0] offered_q;
 
   // $stable would copy the wide data in every cycle; this does so only in a stall.
-  always_ff @(posedge clk_i or negedge rst_ni) begin
+  always_ff @(posedge clk_i) begin
     if (!rst_ni) begin
       stalled_q <= 1'b0;
     end else begin
       if (stalled_q) begin
         StalledValidHolds: assert (valid_i);
-        StalledDataHolds: assert (data_i == offered_q);
+        StalledDataHolds: assert ({last_i, keep_i, data_i} == offered_q);
       end
       stalled_q <= valid_i && !ready_i;
-      if (valid_i && !ready_i) offered_q <= data_i;
+      if (valid_i && !ready_i) offered_q <= {last_i, keep_i, data_i};
     end
   end
 endmodule

@@ -62,7 +62,8 @@ static void write_bth(const struct pkt_desc *desc, uint32_t pad, uint8_t *at)
 {
     store_be32(at, (uint32_t)desc->opcode << 24 | (uint32_t)desc->solicited << 23 | (uint32_t)desc->migrated << 22 |
                        pad << 20 | desc->pkey);
-    store_be32(at + 4, (uint32_t)desc->fecn << 31 | (uint32_t)desc->becn << 30 | (desc->dest_qp & QPN_MASK));
+    store_be32(at + 4, (uint32_t)desc->fecn << 31 | (uint32_t)desc->becn << 30 | (desc->bth_reserved & 0x3fU) << 24 |
+                           (desc->dest_qp & QPN_MASK));
     store_be32(at + 8, (uint32_t)desc->ack_request << 31 | (desc->psn & opcode_psn_mask(desc->opcode)));
 }
 

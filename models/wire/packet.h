@@ -42,6 +42,7 @@ struct pkt_desc {
     /* BTH */
     uint8_t opcode;
     bool solicited, migrated, ack_request, fecn, becn;
+    uint8_t bth_reserved; /* the six bits after BECN: zero by the specification, but some NICs set them */
     uint16_t pkey;
     uint32_t dest_qp;
     uint32_t psn;

@@ -187,6 +187,7 @@ static void read_bth(const uint8_t *at, struct pkt_parsed *parsed)
     desc->pkey = load_be16(at + 2);
     desc->fecn = at[4] & 0x80;
     desc->becn = at[4] & 0x40;
+    desc->bth_reserved = at[4] & 0x3f;
     desc->dest_qp = load_be32(at + 4) & QPN_MASK;
     desc->ack_request = at[8] & 0x80;
     desc->psn = load_be32(at + 8) & opcode_psn_mask(desc->opcode);

@@ -38,7 +38,7 @@ struct pktb {
 /* clang-format off */
 #define SAME_IN_DESC(X)                                                                                                \
     X(payload_length) X(opcode) X(syndrome) X(pkey) X(dest_qp) X(psn) X(msn) X(address) X(rkey) X(dma_length)          \
-    X(swap_or_add) X(compare) X(immediate) X(qkey) X(src_qp) X(xrc_srq) X(ip_id)
+    X(swap_or_add) X(compare) X(immediate) X(qkey) X(src_qp) X(xrc_srq) X(ip_id) X(bth_reserved)
 #define SAME_IN_ROUTE(X)                                                                                               \
     X(encap) X(flow_label) X(udp_src_port) X(vlan_tci) X(src_lid) X(dst_lid) X(traffic_class) X(hop_limit)             \
     X(service_level) X(virtual_lane)
@@ -181,11 +181,6 @@ static void advance_stages(pktb_t *builder, bool emit)
 
 void pktb_step(pktb_t *builder, const struct pktb_in *in, struct pktb_out *out)
 {
-    if (in->reset) {
-        memset(builder->stages, 0, sizeof builder->stages);
-        builder->assembling.left = 0;
-    }
-
     struct span output = builder->stages[STAGES - 1];
     size_t left = builder->assembling.left;
     bool advance = !output.left || in->tx_ready;
@@ -201,10 +196,15 @@ void pktb_step(pktb_t *builder, const struct pktb_in *in, struct pktb_out *out)
         memcpy(out->tx.data, output.bytes, PKTB_BEAT_BYTES);
     }
 
+    if (in->reset) {
+        memset(builder->stages, 0, sizeof builder->stages);
+        builder->assembling.left = 0;
+        return;
+    }
     if (emit && wants_payload)
         take_payload(builder, &in->payload);
     if (advance)
         advance_stages(builder, emit);
-    if (in->desc_valid && out->desc_ready && !in->reset)
+    if (in->desc_valid && out->desc_ready)
         accept_desc(builder, &in->desc);
 }

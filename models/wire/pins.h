@@ -42,7 +42,8 @@ struct pktb_desc {
     uint32_t flow_label;
     uint16_t udp_src_port, vlan_tci, src_lid, dst_lid, ip_id;
     uint8_t traffic_class, hop_limit, service_level, virtual_lane;
-    uint8_t reserved[54]; /* zero */
+    uint8_t bth_reserved;
+    uint8_t reserved[53]; /* zero */
 };
 
 struct pktb_beat {

@@ -152,7 +152,7 @@ bool end_waves(rtl_session *session, rtl_waves_format format, FILE *stream)
 }
 } // namespace
 
-extern "C" const rtl_plugin rnicsim_rtl_plugin = {
+extern "C" [[gnu::visibility("default")]] const rtl_plugin rnicsim_rtl_plugin = {
     RTL_PLUGIN_ABI_VERSION,
     PKTB_DESC_VERSION,
     open_session,
@@ -168,7 +168,7 @@ extern "C" const rtl_plugin rnicsim_rtl_plugin = {
 };
 
 // Never called: the SystemC library refuses to load without it.
-extern "C" int sc_main(int /*argc*/, char * /*argv*/[])
+extern "C" [[gnu::visibility("default")]] int sc_main(int /*argc*/, char * /*argv*/[])
 {
     return 1;
 }

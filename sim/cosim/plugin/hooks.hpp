@@ -8,4 +8,7 @@
 #define VL_USER_STOP
 #define VL_PRINTF rtl_print
 
+// A plug-in runs on one thread, and in a shared object each use of a thread's own variable costs a call.
+#define thread_local // NOLINT(clang-diagnostic-keyword-macro)
+
 int rtl_print(const char *format, ...) __attribute__((format(printf, 1, 2)));
