@@ -88,6 +88,7 @@ int rnicsim_create_cq(struct rnicsim_device *device, const struct rnicsim_cq_ini
         return -ENOMEM;
     }
     *created = (struct rnicsim_cq){.device = device,
+                                   .consumed = counter_start(&device->host->faults, WRAP_CQ),
                                    .phase = QED_CQE_PHASE,
                                    .held = FIFO_OF(struct held_cqe),
                                    .handle = device_new_handle(device, icid),

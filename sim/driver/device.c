@@ -33,11 +33,9 @@ static int start_function(struct rnicsim_device *device)
 
     store_le64(data + QED_PF_START_EQ_PAGE_LIST, ring->page_list.address);
     data[QED_PF_START_EQ_PAGES] = (uint8_t)ring_pages(ring);
-
-    int error = device_command(device, &RAMROD(QED_PROTOCOL_COMMON, QED_COMMON_PF_START, COMMAND_RING_CID, data));
-
-    device->function_started = !error;
-    return error;
+    /* Even a start that fails has used the command ring, which only a stop rewinds. */
+    device->function_started = true;
+    return device_command(device, &RAMROD(QED_PROTOCOL_COMMON, QED_COMMON_PF_START, COMMAND_RING_CID, data));
 }
 
 static int start_rdma(struct rnicsim_device *device)

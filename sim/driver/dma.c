@@ -10,7 +10,10 @@
 
 int dma_alloc(struct host *host, uint64_t length, const char *what, struct dma *dma)
 {
-    dma->address = memory_alloc(&host->memory, length, what);
+    struct fault_effect effect = host_faults_apply(&host->faults, POINT_ALLOCATION, 0);
+
+    host_spend(host, effect.delay);
+    dma->address = fault_prevents(effect) ? 0 : memory_alloc(&host->memory, length, what);
     dma->bytes = memory_bytes(&host->memory, dma->address, length);
     return dma->address ? 0 : -ENOMEM;
 }

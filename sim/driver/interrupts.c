@@ -118,8 +118,12 @@ static void handle_interrupt(void *driver, uint32_t number)
 {
     struct rnicsim_device *device = driver;
 
-    if (number < ARRAY_SIZE(device->vectors) &&
-        running_count(&device->vectors[number]) != device->vectors[number].acknowledged)
+    if (number >= ARRAY_SIZE(device->vectors))
+        return;
+
+    const struct vector *vector = &device->vectors[number];
+
+    if (running_count(vector) != vector->acknowledged || load_le16(vector->status_block.bytes) != vector->consumed)
         serve(device, number);
 }
 
@@ -131,7 +135,11 @@ void interrupts_poll(struct rnicsim_device *device)
 
 static int open_vector(struct rnicsim_device *device, uint32_t number)
 {
+    const struct host_faults *faults = &device->host->faults;
     struct vector *vector = &device->vectors[number];
+
+    vector->consumed = (uint16_t)counter_start(faults, number ? WRAP_NOTIFY_QUEUE : WRAP_EVENT_RING);
+
     int error = ring_alloc(device->host, RING_BYTES, number ? "notification queue" : "event ring", &vector->ring);
 
     if (!error)
@@ -140,6 +148,7 @@ static int open_vector(struct rnicsim_device *device, uint32_t number)
         error = register_write_wide(&device->registers, QED_GRC_STATUS_ADDRESS(number), vector->status_block.address);
     if (error)
         return error;
+    store_le16(vector->status_block.bytes, vector->consumed);
     /* An earlier driver may have left its counts behind, and the block masked. */
     register_write(&device->registers, QED_GRC_IGU_COMMAND,
                    field_put(QED_IGU_FIRST_TARGET + number, QED_IGU_COMMAND_TARGET));

@@ -111,7 +111,7 @@ void mr_registration_done(struct rnicsim_device *device, uint32_t key, uint64_t 
 bool mr_access_is_valid(unsigned access);
 
 /* cq.c */
-void cq_release(void *cq);
+void cq_release(void *object);
 void cq_notified(struct rnicsim_device *device, uint64_t handle);
 
 static inline struct rnicsim_cq *cq_of_handle(const struct rnicsim_device *device, uint64_t handle)
@@ -135,7 +135,7 @@ void cq_flush_in_software(struct rnicsim_qp *qp, struct work_queue *queue);
 void srq_release(void *srq);
 
 /* qp.c */
-void qp_release(void *qp);
+void qp_release(void *object);
 int qp_create_halves(struct rnicsim_qp *qp, struct ramrod *ramrod, struct work_queue *const *halves, size_t count);
 int qp_destroy_half(struct rnicsim_qp *qp, struct work_queue *half);
 void qp_half_destroyed(struct rnicsim_device *device, uint16_t icid);

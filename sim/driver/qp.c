@@ -115,6 +115,20 @@ static bool init_attr_is_valid(const struct rnicsim_device *device, const struct
            cap->max_send_sge <= DRIVER_MAX_SGES && cap->max_inline_data <= DRIVER_MAX_INLINE;
 }
 
+static void rewind_queue(struct work_queue *queue, uint32_t first_count)
+{
+    fifo_release(&queue->pending);
+    queue->offset = queue->retired_offset = 0;
+    queue->posted = queue->retired = (uint16_t)first_count;
+    queue->last_elements = 0;
+}
+
+static void rewind_queues(struct rnicsim_qp *qp)
+{
+    rewind_queue(&qp->sq, counter_start(&qp->device->host->faults, WRAP_SEND_QUEUE));
+    rewind_queue(&qp->rq, counter_start(&qp->device->host->faults, WRAP_RECEIVE_QUEUE));
+}
+
 static int open_half(struct rnicsim_device *device, struct work_queue *half, uint32_t requests, uint32_t elements,
                      const char *what)
 {
@@ -169,6 +183,7 @@ int rnicsim_create_qp(struct rnicsim_pd *pd, const struct rnicsim_qp_init_attr *
         .attr.cap = attr->cap,
     };
     list_init(&created->events);
+    rewind_queues(created);
     count_as_user(created, 1);
 
     int error = open_qp(created);
@@ -187,22 +202,13 @@ static void purge_completions(struct rnicsim_qp *qp)
         cq_purge(qp->rq.cq, qp);
 }
 
-static void rewind_queue(struct work_queue *queue)
-{
-    fifo_release(&queue->pending);
-    queue->offset = queue->retired_offset = 0;
-    queue->posted = queue->retired = 0;
-    queue->last_elements = 0;
-}
-
 int rnicsim_modify_qp(struct rnicsim_qp *qp, const struct rnicsim_qp_attr *attr, unsigned attr_mask)
 {
     int error = qp->uses_block ? qp_block_modify(qp, attr, attr_mask) : qp_ramrods_modify(qp, attr, attr_mask);
 
     if (!error && qp->attr.qp_state == RNICSIM_QPS_RESET) {
         purge_completions(qp);
-        rewind_queue(&qp->sq);
-        rewind_queue(&qp->rq);
+        rewind_queues(qp);
         qp->attr = (struct rnicsim_qp_attr){.cap = qp->attr.cap};
     }
     return error;

@@ -55,8 +55,9 @@ static int create_half(struct rnicsim_qp *qp, struct work_queue *half, const uin
     /* It is still there if an earlier transition failed and so did its undoing. */
     int error = qp_destroy_half(qp, half);
 
-    if (!error)
-        error = qp_await_icid(qp->device, half->icid);
+    /* The responder comes first, so it waits for the end of the QP's whole earlier life. */
+    for (uint32_t icid = half->icid; !error && icid <= qp->sq.icid; icid++)
+        error = qp_await_icid(qp->device, icid);
     return error ? error : qp_create_halves(qp, &ramrod, &half, 1);
 }
 

@@ -10,6 +10,7 @@
 int spq_open(struct spq *spq, struct host *host)
 {
     *spq = (struct spq){.host = host};
+    spq->produced = spq->released = (uint16_t)counter_start(&host->faults, WRAP_COMMAND_RING);
     list_init(&spq->overflow);
 
     int error = dma_alloc(host, HOST_PAGE_SIZE, "command ring", &spq->ring);

@@ -36,6 +36,7 @@ static int offload(struct rnicsim_srq *srq)
         error = dma_alloc(device->host, QED_SRQ_PRODUCERS_BYTES, "SRQ producer pair", &srq->producers);
     if (error)
         return error;
+    store_le32(srq->producers.bytes + QED_SRQ_PRODUCED_REQUESTS, srq->posted);
     store_le64(data + QED_SRQ_PAGE_LIST, srq->ring.page_list.address);
     store_le16(data + QED_SRQ_PAGES, ring_pages(&srq->ring));
     store_le16(data + QED_SRQ_PD, (uint16_t)srq->pd->id);
@@ -60,6 +61,7 @@ int rnicsim_create_srq(struct rnicsim_pd *pd, const struct rnicsim_srq_init_attr
     }
     created->pd = pd;
     created->attr = (struct rnicsim_srq_attr){.max_wr = attr->attr.max_wr, .max_sge = attr->attr.max_sge};
+    created->posted = created->completed = counter_start(&pd->device->host->faults, WRAP_SRQ);
     created->context = attr->srq_context;
     list_init(&created->events);
     pd->users++;

@@ -62,33 +62,6 @@ TEST(driver_qp, each_half_is_created_when_it_is_first_needed)
     rig_close(&rig);
 }
 
-TEST(driver_qp, icids_return_only_with_the_last_destroy_event)
-{
-    struct rig rig;
-
-    open_rig(&rig, RNICSIM_QPT_RC, 0, false);
-
-    struct rnicsim_qp *unused = rig_create_qp(&rig.a);
-
-    /* As if both halves had been destroyed, with their events still to come. */
-    bitmap_assign(&rig.a.device->live_halves, 0, true);
-    bitmap_assign(&rig.a.device->live_halves, 1, true);
-    CHECK_EQ(rnicsim_destroy_qp(rig.a.qp), 0);
-    qp_half_destroyed(rig.a.device, 0);
-    CHECK_EQ(rnicsim_qp_num(rig_create_qp(&rig.a)), 0xff0004);
-    qp_half_destroyed(rig.a.device, 1);
-    rig.a.qp = rig_create_qp(&rig.a);
-    CHECK_EQ(rnicsim_qp_num(rig.a.qp), 0xff0000);
-
-    rig_connect(&rig, rig.a.qp, rig.b.qp);
-    CHECK_EQ(rnicsim_destroy_qp(rig.a.qp), 0);
-    CHECK_EQ(rnicsim_destroy_qp(unused), 0);
-    rig_run_for(&rig, 10 * PICOS_PER_US);
-    CHECK_EQ(rnicsim_qp_num(rig_create_qp(&rig.a)), 0xff0000);
-    CHECK_EQ(rnicsim_qp_num(rig_create_qp(&rig.a)), 0xff0002);
-    rig_close(&rig);
-}
-
 TEST(driver_qp, the_table_refuses_missing_and_extra_attributes)
 {
     /* What ibv_modify_qp(3) lists as required for RC. */

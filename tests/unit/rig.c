@@ -25,7 +25,8 @@ static const struct nic_config roce_100g = {
                  .cq_cycles = 400,
                  .srq_cycles = 400,
                  .qp_cycles = 750,
-                 .query_cycles = 250},
+                 .query_cycles = 250,
+                 .release_cycles = 2500},
     .cache = {.contexts = 2048, .translations = 1024, .misses_in_flight = 4},
     .send = {.wqe_cycles = 4,
              .packet_cycles = 4,
@@ -102,6 +103,8 @@ struct rnicsim_qp *rig_create_qp(struct rig_end *end)
 static void open_end(struct rig *rig, struct rig_end *end, struct rig_end *peer, uint32_t host)
 {
     *end = (struct rig_end){.rig = rig, .peer = peer, .host = rig->world->hosts[host]};
+    for (size_t i = 0; i < WRAP_COUNTER_COUNT; i++)
+        end->host->faults.short_of_wrap[i] = rig->options.short_of_wrap;
     REQUIRE_EQ(world_open(rig->world, host, &end->device), 0);
     REQUIRE_EQ(rnicsim_alloc_pd(end->device, &end->pd), 0);
     REQUIRE_EQ(rnicsim_create_cq(end->device, &(struct rnicsim_cq_init_attr){.cqe = rig->options.cqe}, &end->cq), 0);

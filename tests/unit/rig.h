@@ -22,7 +22,8 @@ struct rig_options {
     struct node_config node;
     struct fabric_config fabric;
     bool every_cycle;
-    bool unconnected; /* leave the QPs in RESET */
+    bool unconnected;       /* leave the QPs in RESET */
+    uint32_t short_of_wrap; /* where every counter starts, on both hosts */
     uint64_t buffer_size;
     uint32_t cqe;
     struct rnicsim_qp_init_attr qp; /* the CQs are filled in */
