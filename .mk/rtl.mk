@@ -67,12 +67,14 @@ ifneq ($(filter plugin,$(MAKECMDGOALS)),)
 ifeq ($(and $(RTL_DIR),$(PLUGIN)),)
 $(error usage: make plugin RTL_DIR=FOLDER PLUGIN=FILE.so)
 endif
-ifeq ($(strip $(call rtl_sources,$(RTL_DIR))),)
+# Not every shell expands a tilde after an equals sign.
+USER_RTL := $(patsubst ~/%,$(HOME)/%,$(RTL_DIR))
+ifeq ($(strip $(call rtl_sources,$(USER_RTL))),)
 $(error there is no .sv or .v file in $(RTL_DIR))
 endif
 USER_WORK := $(RTL_OBJ)/user/$(notdir $(PLUGIN))
-$(eval $(call plugin_rules,$(PLUGIN),$(USER_WORK),$(call rtl_sources,$(RTL_DIR)),-Wno-fatal -I$(RTL_DIR) $(VERILATOR_FLAGS)))
-$(USER_WORK)/verilated: $(wildcard $(RTL_DIR)/*.svh $(RTL_DIR)/*.vh)
+$(eval $(call plugin_rules,$(PLUGIN),$(USER_WORK),$(call rtl_sources,$(USER_RTL)),-Wno-fatal -I$(USER_RTL) $(VERILATOR_FLAGS)))
+$(USER_WORK)/verilated: $(wildcard $(USER_RTL)/*.svh $(USER_RTL)/*.vh)
 plugin: $(PLUGIN)
 endif
 

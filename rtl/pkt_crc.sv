@@ -25,23 +25,27 @@ module pkt_crc #(
   logic [Width-1:0] rom[256*Slices];
   logic [Width-1:0] crc_q;
 
-  function automatic logic [256*Width-1:0] rom_row(input int zeros);
-    logic [Width-1:0] effect;
-    effect = Width'(1);
-    for (int i = 0; i < 8 * zeros; i++) effect = (effect >> 1) ^ (effect[0] ? Polynomial : '0);
-    rom_row[0+:Width] = '0;
-    // A CRC is linear: each further bit doubles the entries that are known.
-    for (int weight = 128; weight > 0; weight /= 2) begin
-      effect = (effect >> 1) ^ (effect[0] ? Polynomial : '0);
-      for (int known = 0; known < 256; known += 2 * weight) begin
-        rom_row[Width*(known+weight)+:Width] = rom_row[Width*known+:Width] ^ effect;
-      end
+  // The CRCs of the eight bytes that have one bit set, each followed by `zeros` zeros.
+  function automatic logic [8*Width-1:0] single_bit_crcs(input int zeros);
+    logic [Width-1:0] crc;
+    crc = Width'(1);
+    for (int i = 8 * zeros + 7; i >= 0; i--) begin
+      crc = (crc >> 1) ^ (crc[0] ? Polynomial : Width'(0));
+      if (i < 8) single_bit_crcs[Width*i+:Width] = crc;
     end
   endfunction
 
+  // A CRC is linear, so an entry is the sum of those for its bits.
   for (genvar n = 0; n < Slices; n++) begin : g_rom
-    localparam logic [256*Width-1:0] Row = rom_row(n);
-    initial for (int b = 0; b < 256; b++) rom[256*n+b] = Row[Width*b+:Width];
+    localparam logic [8*Width-1:0] Bit = single_bit_crcs(n);
+    initial begin
+      for (int b = 0; b < 256; b++) begin
+        rom[256*n+b] = {Width{b[0]}} & Bit[0*Width+:Width] ^ {Width{b[1]}} & Bit[1*Width+:Width] ^
+                       {Width{b[2]}} & Bit[2*Width+:Width] ^ {Width{b[3]}} & Bit[3*Width+:Width] ^
+                       {Width{b[4]}} & Bit[4*Width+:Width] ^ {Width{b[5]}} & Bit[5*Width+:Width] ^
+                       {Width{b[6]}} & Bit[6*Width+:Width] ^ {Width{b[7]}} & Bit[7*Width+:Width];
+      end
+    end
   end
 
   // The CRC of four bytes that have `zeros` more after them.
