@@ -70,8 +70,12 @@ static bool icid_is_idle(void *subject)
 int qp_await_icid(struct rnicsim_device *device, uint32_t icid)
 {
     struct awaited_icid awaited = {&device->live_halves, icid};
+    int error = icid_is_idle(&awaited) ? 0 : device_await(device, icid_is_idle, &awaited, COMMAND_PATIENCE);
 
-    return icid_is_idle(&awaited) ? 0 : device_await(device, icid_is_idle, &awaited, COMMAND_PATIENCE);
+    /* The event is taken to be lost, so that the caller's next attempt can succeed. */
+    if (error == -EBUSY)
+        bitmap_assign(&device->live_halves, icid, false);
+    return error;
 }
 
 void qp_release(void *object)

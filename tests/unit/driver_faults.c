@@ -172,7 +172,9 @@ static bool survive(struct host_fault fault)
         world_create(&(struct world_config){.fabric = options.fabric, .nodes = &options.node, .node_count = 1});
     struct host *host = world->hosts[0];
 
-    observer_add(&world->observer, &listener);
+    /* The device rightly reports a DMA that failed. */
+    if (fault.point != POINT_DMA)
+        observer_add(&world->observer, &listener);
     host_faults_add(&host->faults, &fault);
     use_every_object(world);
     CHECK_MSG(host->memory.live_allocations == 0, "point %d, action %d, number %d leaks", fault.point, fault.action,
@@ -184,11 +186,12 @@ static bool survive(struct host_fault fault)
     return fired;
 }
 
-TEST(driver_faults, each_allocation_command_and_interrupt_may_fail_without_a_leak)
+TEST(driver_faults, each_allocation_command_dma_and_interrupt_may_fail_without_a_leak)
 {
     static const struct host_fault faults[] = {{.point = POINT_ALLOCATION, .action = HOST_FAULT_FAIL},
                                                {.point = POINT_COMMAND, .action = HOST_FAULT_FAIL},
                                                {.point = POINT_COMMAND, .action = HOST_FAULT_LOSE},
+                                               {.point = POINT_DMA, .action = HOST_FAULT_FAIL},
                                                {.point = POINT_INTERRUPT, .action = HOST_FAULT_LOSE}};
 
     for (size_t i = 0; i < ARRAY_SIZE(faults); i++) {
