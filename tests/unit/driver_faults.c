@@ -112,7 +112,9 @@ static int connect_to_itself(struct rnicsim_device *device, struct rnicsim_qp *q
     for (attr.qp_state = RNICSIM_QPS_INIT; !error && attr.qp_state <= RNICSIM_QPS_RTS; attr.qp_state++) {
         unsigned mask = RNICSIM_QP_STATE | transition_requires(RNICSIM_QPT_RC, attr.qp_state - 1, attr.qp_state);
 
-        error = rnicsim_modify_qp(qp, &attr, mask) ? rnicsim_modify_qp(qp, &attr, mask) : 0;
+        /* If only its answer was lost, the modify has happened. INIT is repeated anyway, for its enable step. */
+        if (rnicsim_modify_qp(qp, &attr, mask) && (attr.qp_state == RNICSIM_QPS_INIT || rig_state(qp) != attr.qp_state))
+            error = rnicsim_modify_qp(qp, &attr, mask);
     }
     return error;
 }
