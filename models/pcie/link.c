@@ -60,19 +60,22 @@ static picos_t data_time(const struct pcie_link *link, uint64_t address, uint32_
     return time_for_bytes(link->per_byte, ((last >> shift) + 1) * overhead + ((last | 3) + 1 - (first & ~UINT64_C(3))));
 }
 
-picos_t pcie_link_read(struct pcie_link *link, picos_t now, uint64_t address, uint32_t length)
+picos_t pcie_link_read(struct pcie_link *link, picos_t now, picos_t ready, uint64_t address, uint32_t length)
 {
     const struct pcie_config *config = &link->config;
     const picos_t turnaround = config->latency + config->memory_latency;
     picos_t up = time_max(link->up_free, now), down = link->down_free;
+    picos_t on_idle_link = ready + link->request_time + turnaround;
     uint32_t tag = link->next_tag;
 
     while (length) {
         uint32_t size = MIN(length, config->max_read_request - (uint32_t)(address & (config->max_read_request - 1)));
         picos_t sent = time_max(up, link->tag_free[tag]) + link->request_time;
+        picos_t completions = data_time(link, address, size, COMPLETION_OVERHEAD);
 
         up += link->request_time;
-        down = time_max(down, sent + turnaround) + data_time(link, address, size, COMPLETION_OVERHEAD);
+        down = time_max(down, sent + turnaround) + completions;
+        on_idle_link += completions;
         link->tag_free[tag] = down + config->latency;
         if (++tag == config->tags)
             tag = 0;
@@ -82,7 +85,7 @@ picos_t pcie_link_read(struct pcie_link *link, picos_t now, uint64_t address, ui
     link->up_free = up;
     link->down_free = down;
     link->next_tag = tag;
-    return down + config->latency;
+    return time_max(down, on_idle_link) + config->latency;
 }
 
 picos_t pcie_link_write(struct pcie_link *link, picos_t now, picos_t ready, uint64_t address, uint32_t length)

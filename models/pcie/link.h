@@ -21,10 +21,11 @@ uint64_t pcie_tlp_bits_per_second(const struct pcie_config *config);
 void pcie_link_init(struct pcie_link *link, const struct pcie_config *config);
 void pcie_link_release(struct pcie_link *link);
 
-/* Each books the link from `now` on. A read returns when its last completion has reached the device. */
-picos_t pcie_link_read(struct pcie_link *link, picos_t now, uint64_t address, uint32_t length);
+/* A burst takes its share of the link from `now` on, even if it cannot begin until `ready`: booking it there would
+ * block the link in between. A read returns when its last completion has reached the device. */
+picos_t pcie_link_read(struct pcie_link *link, picos_t now, picos_t ready, uint64_t address, uint32_t length);
 
-/* The data is there at `ready`. Returns when the last TLP has left the device. */
+/* Returns when the last TLP has left the device. */
 picos_t pcie_link_write(struct pcie_link *link, picos_t now, picos_t ready, uint64_t address, uint32_t length);
 
 /* Returns when a CPU's write reaches the device. */

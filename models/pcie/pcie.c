@@ -162,14 +162,12 @@ static void overlay_posted_writes(const struct pcie *pcie, uint64_t address, uin
 bool pcie_read(struct pcie *pcie, uint64_t address, void *data, uint32_t length, enum dma_purpose purpose,
                picos_t *ready)
 {
-    picos_t now = pcie->site.sched->now;
-
     if (!length)
         return true;
 
     const struct fault_effect fault = dma_fault(pcie, purpose);
 
-    *ready += pcie_link_read(&pcie->link, now, address, length) - now + fault.delay;
+    *ready = pcie_link_read(&pcie->link, pcie->site.sched->now, *ready, address, length) + fault.delay;
     if (fault.action == HOST_FAULT_LOSE)
         *ready += COMPLETION_TIMEOUT;
     if (fault_prevents(fault))

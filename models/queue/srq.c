@@ -1,10 +1,16 @@
 #include "queue/srq.h"
 
+#include "hostif/qed/register_layout.h"
 #include "hostif/qed/rings.h"
 
+/* Linux gives an SRQ only 64 bytes, too few for a whole `struct ring`. */
 struct srq_context {
-    struct ring ring;
+    uint64_t page_list, page_address;
     uint64_t producers_address;
+    uint32_t position;
+    uint16_t page_count;
+    uint8_t page_shift;
+    bool page_known;
     uint32_t posted; /* as last read */
     uint32_t taken;
     uint32_t limit; /* 0 while not armed */
@@ -13,9 +19,33 @@ struct srq_context {
     bool xrc, privileged;
 };
 
+_Static_assert(sizeof(struct srq_context) <= QED_SRQ_RECORD_BYTES, "an SRQ's context must fit its record");
+
+static struct ring unpack_ring(const struct srq_context *srq)
+{
+    return (struct ring){
+        .attrs = {.pages = {.address = srq->page_list, .page_shift = srq->page_shift}, .page_count = srq->page_count},
+        .position = srq->position,
+        .page = srq->position >> srq->page_shift,
+        .page_address = srq->page_address,
+        .page_known = srq->page_known,
+    };
+}
+
+static void pack_ring(struct srq_context *srq, const struct ring *ring)
+{
+    srq->page_list = ring->attrs.pages.address;
+    srq->page_shift = ring->attrs.pages.page_shift;
+    srq->page_count = (uint16_t)ring->attrs.page_count;
+    srq->position = (uint32_t)ring->position;
+    srq->page_address = ring->page_address;
+    srq->page_known = ring->page_known;
+}
+
 enum reason srq_create(struct chip *chip, uint32_t id, const struct srq_attrs *attrs, picos_t *ready)
 {
     struct cq_binding cq = {0};
+    struct ring ring = {0};
 
     if (context_exists(&chip->contexts, CONTEXT_SRQ, id))
         return REASON_OBJECT_EXISTS;
@@ -26,7 +56,8 @@ enum reason srq_create(struct chip *chip, uint32_t id, const struct srq_attrs *a
 
     if (!srq)
         return REASON_CONTEXT_UNMAPPED;
-    ring_init(&srq->ring, chip->pcie, &attrs->ring, chip_now(chip));
+    ring_init(&ring, chip->pcie, &attrs->ring, chip_now(chip));
+    pack_ring(srq, &ring);
     srq->producers_address = attrs->producers_address;
     srq->posted = srq->taken = counter_start(chip->site.faults, WRAP_SRQ);
     srq->limit = attrs->limit;
@@ -85,7 +116,7 @@ static enum reason read_producer(struct chip *chip, uint32_t id, struct srq_cont
 
     uint32_t posted = qed_decode_srq_producers(producers);
 
-    if (posted - srq->taken > ring_bytes(&srq->ring.attrs) / QED_ELEMENT_BYTES) {
+    if (posted - srq->taken > ((uint64_t)srq->page_count << srq->page_shift) / QED_ELEMENT_BYTES) {
         SITE_MISTAKE(&chip->site, REASON_DOORBELL_PAST_END, "the producer of SRQ %u counts %u requests, with %u taken",
                      id, posted, srq->taken);
         return REASON_DOORBELL_PAST_END;
@@ -117,8 +148,13 @@ enum reason srq_take(struct chip *chip, const struct half_context *responder, ui
         reason = read_producer(chip, id, srq, &ready);
     if (!reason && srq->posted == srq->taken)
         reason = REASON_NO_RECEIVE;
-    if (!reason)
-        reason = ring_fetch(&srq->ring, chip->pcie, &reader, receive, 1, chip->send.fetch_bytes, chip_now(chip), ready);
+    if (reason)
+        return reason;
+
+    struct ring ring = unpack_ring(srq);
+
+    reason = ring_fetch(&ring, chip->pcie, &reader, receive, 1, chip->send.fetch_bytes, chip_now(chip), ready);
+    pack_ring(srq, &ring);
     if (reason)
         return reason;
     receive->cq = srq->xrc ? srq->cq : responder->cq;
