@@ -24,7 +24,20 @@ enum event_kind {
     EVENT_COMMAND,        /* bytes and length of the ring element, text: its name. As the firmware fetches it */
     EVENT_CONTEXT_MISS,   /* text: the kind of context */
     EVENT_HOST_MISTAKE,   /* reason, text: the driver broke a rule of the host interface */
+    EVENT_OBJECT_CREATED, /* object, id: by a command */
+    EVENT_OBJECT_GONE,    /* object, id: a destroy command left none, whether or not there was one */
+    EVENT_OBJECTS_RESET,  /* the function closed or was reset, and has forgotten every object */
     EVENT_KIND_COUNT
+};
+
+/* What commands create in a device. Both halves of a QP have the QP's even icid as their id. */
+enum device_object {
+    OBJECT_RESPONDER,
+    OBJECT_REQUESTER,
+    OBJECT_CQ,
+    OBJECT_SRQ,
+    OBJECT_REGION,
+    DEVICE_OBJECT_COUNT
 };
 
 struct event {
@@ -34,6 +47,8 @@ struct event {
     uint32_t qpn; /* the local QP */
     uint32_t psn;
     uint32_t length;
+    enum device_object object;
+    uint32_t id;
     bool repeat;  /* the packet repeats or re-requests an earlier one */
     bool receive; /* the receive queue, not the send queue */
     uint16_t count;

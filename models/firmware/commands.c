@@ -33,6 +33,7 @@ void command_forget_objects(struct chip *chip)
     qp_remove_all(chip);
     cq_forget_all(chip);
     context_cache_clear(&chip->contexts);
+    SITE_OBSERVE(&chip->site, EVENT_OBJECTS_RESET, .id = 0);
 }
 
 static void stop_rdma(struct chip *chip)
@@ -113,6 +114,39 @@ static enum command_status status_for(struct chip *chip, const struct command *c
     }
 }
 
+/* A destroy that fails because the context was lost still leaves no object. */
+static void report_object(struct chip *chip, const struct command *command, bool creates, bool succeeded,
+                          enum device_object object)
+{
+    static const enum context_kind contexts[DEVICE_OBJECT_COUNT] = {
+        [OBJECT_RESPONDER] = CONTEXT_QP_HALF, [OBJECT_REQUESTER] = CONTEXT_QP_HALF, [OBJECT_CQ] = CONTEXT_CQ,
+        [OBJECT_SRQ] = CONTEXT_SRQ,           [OBJECT_REGION] = CONTEXT_REGION,
+    };
+    const bool exists = context_exists(&chip->contexts, contexts[object], command->id + (object == OBJECT_REQUESTER));
+
+    if (creates ? succeeded : !exists)
+        SITE_OBSERVE(&chip->site, creates ? EVENT_OBJECT_CREATED : EVENT_OBJECT_GONE, .object = object,
+                     .id = command->id);
+}
+
+static void report_objects(struct chip *chip, const struct command *command, bool succeeded)
+{
+    const enum command_op op = command->op;
+
+    if (op == COMMAND_REGISTER_REGION || op == COMMAND_DEREGISTER_REGION)
+        report_object(chip, command, op == COMMAND_REGISTER_REGION, succeeded, OBJECT_REGION);
+    if (op == COMMAND_CREATE_CQ || op == COMMAND_DESTROY_CQ)
+        report_object(chip, command, op == COMMAND_CREATE_CQ, succeeded, OBJECT_CQ);
+    if (op == COMMAND_CREATE_SRQ || op == COMMAND_DESTROY_SRQ)
+        report_object(chip, command, op == COMMAND_CREATE_SRQ, succeeded, OBJECT_SRQ);
+    if (op != COMMAND_CREATE_QP && op != COMMAND_DESTROY_QP)
+        return;
+    if (command->qp.halves & QP_RESPONDER)
+        report_object(chip, command, op == COMMAND_CREATE_QP, succeeded, OBJECT_RESPONDER);
+    if (command->qp.halves & QP_REQUESTER)
+        report_object(chip, command, op == COMMAND_CREATE_QP, succeeded, OBJECT_REQUESTER);
+}
+
 void command_execute(struct chip *chip, const struct firmware_config *config, const struct command *command,
                      picos_t ready)
 {
@@ -120,6 +154,7 @@ void command_execute(struct chip *chip, const struct firmware_config *config, co
     uint8_t bytes[QED_MAX_COMMAND_DATA];
 
     result.status = status_for(chip, command, dispatch(chip, command, &result, &ready));
+    report_objects(chip, command, result.status == COMMAND_OK);
 
     uint32_t length = qed_encode_result(command, &result, bytes);
 
