@@ -62,13 +62,22 @@ static bool lacks_receive(const struct end *end)
            peer->receiving.step >= runner_of(end)->released;
 }
 
+static bool all_cpus_idle(const struct runner *runner)
+{
+    for (const struct app *app = runner->apps; app < runner->apps + runner->scenario->host_count; app++) {
+        if (app->end_count && app->due != TIME_NEVER)
+            return false;
+    }
+    return true;
+}
+
 static void on_rnr_nak(struct runner *runner, struct end *end)
 {
     if (end->side->connection->rnr_retry != RNR_RETRY_FOREVER || !runner->awaiting_all || !lacks_receive(end))
         return;
     if (end->futile_rnr_naks < FUTILE_RNR_NAKS && ++end->futile_rnr_naks == FUTILE_RNR_NAKS)
         runner->starved_ends++;
-    if (runner->starved_ends == runner->busy_ends) {
+    if (runner->starved_ends == runner->busy_ends && all_cpus_idle(runner)) {
         runner->spinning = true;
         sched_stop(&runner->world->sched);
     }
@@ -193,6 +202,10 @@ void fail_status(struct end *end, uint32_t step, uint64_t number, enum rnicsim_w
     struct runner *runner = runner_of(end);
     const char *joint = ", not ";
 
+    /* The flushes behind an error that has been reported would only bury it. */
+    if (status == RNICSIM_WC_WR_FLUSH_ERR && end->error_reported)
+        return;
+    end->error_reported |= status != RNICSIM_WC_SUCCESS;
     if (runner->plans[step].status_failed)
         return;
     runner->plans[step].status_failed = true;

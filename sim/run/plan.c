@@ -2,14 +2,15 @@
 #include <stdlib.h>
 
 #include "run/runner.h"
+#include "run/text.h"
 #include "scenario/units.h"
 
 /* The most memory that one pool's slots, or one host's receives, may touch. Posts wait rather than pass it, and do so
  * in every payload mode, so that times agree. */
-#define BUFFER_BUDGET (UINT64_C(256) << 20)
+#define BUFFER_BUDGET (UINT64_C(128) << 20)
 
-/* Receive buffers are as long as the longest message, and cost page lists even where they are never touched. */
-#define RECEIVE_ADDRESS_BUDGET (UINT64_C(4) << 30)
+/* The same for addresses, which cost page lists even where they are never touched. */
+#define ADDRESS_BUDGET (UINT64_C(4) << 30)
 
 /* Beyond two for each message in flight, so that a receiver that is a little late holds nothing up. */
 #define SPARE_RECEIVES 8
@@ -165,7 +166,7 @@ static uint64_t affordable_ring(const struct runner *runner, const struct side *
 {
     uint32_t sharers = side->app->receiving_end_count;
 
-    while (ring > 1 && (ring * side->receive_stride > RECEIVE_ADDRESS_BUDGET / sharers ||
+    while (ring > 1 && (ring * side->receive_stride > ADDRESS_BUDGET / sharers ||
                         receive_footprint(runner, side, ring) > BUFFER_BUDGET / sharers))
         ring -= DIV_ROUND_UP(ring, 8);
     return ring;
@@ -195,9 +196,9 @@ static void plan_receive_queue(struct runner *runner, struct side *side)
     app->receive_cq.size += (uint64_t)side->receive_ring * side->connection->count;
     if (side->receive_ring < MIN(wanted, MIN(side->messages, side->peer->send_ring)))
         result_note(runner->result,
-                    "%s keeps at most %u receives posted on %s, and its peer may wait for them: a host's receive "
+                    "%s keeps at most %u receive%s posted on %s, and its peer may wait for them: a host's receive "
                     "buffers are held to %s",
-                    app->name, side->receive_ring, side->connection->name,
+                    app->name, side->receive_ring, plural(side->receive_ring), side->connection->name,
                     units_format(QUANTITY_SIZE, BUFFER_BUDGET).text);
 }
 
@@ -212,12 +213,22 @@ static uint64_t reserve_pages(struct app *app, uint64_t bytes)
     return position;
 }
 
+static uint64_t affordable_slots(const struct app *app, const struct slot_pool *pool)
+{
+    /* The guards' page does not count, so that round sizes get round depths. */
+    uint64_t size = BIT(63 - __builtin_clzll(pool->stride));
+    /* Each peer brings a budget of its own, or an incast's senders would take turns here instead of in the network. */
+    uint64_t peers = pool->role == POOL_REMOTE ? MAX(app->runner->scenario->host_count - 1, 1) : 1;
+
+    return DIV_ROUND_UP(MIN(peers * BUFFER_BUDGET, ADDRESS_BUDGET), size);
+}
+
 static void place_pools(struct app *app, bool atomic)
 {
     for (struct slot_pool *pool = app->pools; pool; pool = pool->next) {
         if ((pool->role == POOL_ATOMIC_RESULTS) != atomic)
             continue;
-        pool->capacity = MIN(pool->demand, DIV_ROUND_UP(BUFFER_BUDGET, pool->stride));
+        pool->capacity = MIN(pool->demand, affordable_slots(app, pool));
         pool->position = reserve_pages(app, pool->capacity * pool->stride);
     }
 }

@@ -44,7 +44,7 @@ bool runner_keep_going(struct runner *runner)
 static enum payload_mode payload_mode(const struct runner *runner)
 {
     if (runner->scenario->payload != SCENARIO_PAYLOAD_NONE)
-        return PAYLOAD_MOVED;
+        return runner->verifying ? PAYLOAD_MOVED : PAYLOAD_TRUSTED;
     return runner->options->pcap || runner->options->rtl_plugin ? PAYLOAD_ZEROS : PAYLOAD_HOLLOW;
 }
 

@@ -82,6 +82,7 @@ struct end {
     struct rnicsim_qp *qp;
     uint32_t copy, qpn;
     bool broken; /* a completion has failed, so the QP is in error */
+    bool error_reported;
 
     struct poster sending;
     struct fifo requests; /* outstanding */

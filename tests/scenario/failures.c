@@ -38,6 +38,25 @@ TEST(failures, only_the_same_step_may_be_flushed_behind_an_expected_error)
     CHECK_EQ(number_at(followed, "/failures/0/step"), 1);
 }
 
+TEST(failures, flushes_behind_an_unexpected_error_are_not_reported_again)
+{
+    struct outcome run = SIMULATE(ONE_CONNECTION "steps: [write: {size: 8, rkey: 0xbad}, read: {size: 8}]\n");
+
+    CHECK_EQ(number_at(run, "/steps/1/completions/WR_FLUSH_ERR"), 1);
+    CHECK_EQ(number_at(run, "/failures/0/step"), 0);
+    CHECK(!has_field(run, "/failures/1"));
+}
+
+TEST(failures, a_slow_cpu_between_two_posts_is_no_stall)
+{
+    struct outcome run =
+        SIMULATE(MANUAL "nic: {host: {poll: 5ms}}\n"
+                        "steps: [send: {conn: q, size: 8}, write: {conn: r, size: 8, count: 3, depth: 1}]\n");
+
+    CHECK_STR(text_at(run, "/ending"), "stalled");
+    CHECK_EQ(number_at(run, "/steps/1/completions/SUCCESS"), 3);
+}
+
 TEST(failures, an_expected_error_that_does_not_come)
 {
     struct outcome run = SUMMARIZE(ONE_CONNECTION "steps: [write: {size: 8, status: REM_ACCESS_ERR}]\n");

@@ -35,7 +35,7 @@ static void check_go_back_n(const char *fault, const char *counter)
     REQUIRE(requests.count == 10 && responses.count == 2);
     CHECK_EQ(responses.items[0].desc.syndrome, SYNDROME_SEQUENCE_NAK);
     CHECK_EQ(responses.items[1].desc.msn, 1);
-    CHECK_RANGE(requests.items[6].time_ns - responses.items[0].time_ns, 500, TIMEOUT_NS / 10);
+    CHECK_RANGE(requests.items[6].time_ns - responses.items[0].time_ns, 500, TIMEOUT_NS / 10.0);
 }
 
 TEST(recovery, a_gap_draws_one_sequence_nak_and_the_requester_goes_back)

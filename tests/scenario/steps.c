@@ -149,6 +149,18 @@ TEST(steps, huge_messages_wait_for_buffers_and_say_so)
     CHECK_RANGE(run.peak_memory_kib, 0, 64 * 1024);
 }
 
+TEST(steps, an_incast_keeps_each_senders_depth)
+{
+    struct outcome run = SIMULATE("hosts: 3\npayload: none\n"
+                                  "connections: [{name: q, from: h1, to: h0}, {name: r, from: h2, to: h0}]\n"
+                                  "steps: [write: {conn: q, size: 1MiB, count: 200, depth: 128},\n"
+                                  "        write: {conn: r, size: 1MiB, count: 200, depth: 128}]\n",
+                                  "--until", "20us");
+
+    CHECK_EQ(number_at(run, "/steps/0/posted"), 128);
+    CHECK_EQ(number_at(run, "/steps/1/posted"), 128);
+}
+
 TEST(steps, thousands_of_connections_are_cheap)
 {
     struct outcome run = SIMULATE("connections: [{name: q, from: a, to: b, count: 3200}]\n"
@@ -156,5 +168,5 @@ TEST(steps, thousands_of_connections_are_cheap)
 
     CHECK_PASSED(run);
     CHECK_EQ(number_at(run, "/steps/0/completions/SUCCESS"), 6400);
-    CHECK_RANGE(run.peak_memory_kib, 0, 1024 * 1024 / 10);
+    CHECK_RANGE(run.peak_memory_kib, 0, 1024 * 1024 / 10.0);
 }

@@ -96,7 +96,7 @@ HARM(write_before_the_start)
 
 HARM(write_without_asking)
 {
-    *host_bytes(world->hosts[1], desc->address + 50, 1) = payload[50];
+    *host_bytes(world->hosts[1], desc->address + 50, 1) ^= 0xff;
 }
 
 HARM(break_a_rule)
