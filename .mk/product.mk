@@ -16,7 +16,7 @@ ifdef SANITIZE
 CFLAGS     ?= -O1 -g
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 else
-CFLAGS ?= -O2 -g
+CFLAGS ?= -O3 -g
 # Objects hold machine code too, so that test programs link quickly without LTO. Only GCC can do that.
 LTO := $(if $(findstring Free Software,$(shell $(CC) --version 2>/dev/null)),-flto=auto -ffat-lto-objects)
 endif

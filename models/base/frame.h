@@ -24,8 +24,9 @@ struct frame {
     uint32_t length; /* on Ethernet, without MAC padding and FCS */
     uint16_t references;
     uint8_t size_class;
-    uint8_t link; /* enum link_layer */
-    bool hollow;  /* timing only: the headers are real, the payload is undefined and the CRCs are zero */
+    uint8_t link;  /* enum link_layer */
+    bool hollow;   /* timing only: the headers are real, the payload is undefined and the CRCs are zero */
+    bool as_built; /* a NIC's C builder made it, and nobody has changed a byte since: its CRCs are right */
     _Alignas(64) uint8_t room[];
 };
 

@@ -115,6 +115,7 @@ static struct frame *corrupt(struct passage *passage, struct rng *rng)
 
     uint64_t bit = rng_below(rng, UINT64_C(8) * range.length);
 
+    frame->as_built = false;
     frame->bytes[range.offset + bit / 8] ^= (uint8_t)BIT(bit % 8);
     return frame;
 }

@@ -77,7 +77,9 @@ static void process(struct chip *chip, const struct arrival *arrival, picos_t re
         packet.frame = arrival->frame;
         packet.flags = opcode_table[packet.parsed.desc.opcode].flags;
         packet.port = arrival->port;
-        reason = pkt_check_crcs(packet.frame, &packet.parsed);
+        reason = chip->payload == PAYLOAD_TRUSTED && packet.frame->as_built
+                     ? REASON_NONE
+                     : pkt_check_crcs(packet.frame, &packet.parsed);
     }
     if (!reason)
         reason = ib_receive(chip, &packet, ready);

@@ -7,7 +7,6 @@
 struct built_packet {
     struct outbound_packet packet;
     picos_t at_mac;
-    uint32_t length;
     uint64_t number; /* among the frames that the builder has started */
 };
 
@@ -71,7 +70,7 @@ static void run_mac(struct transmitter *transmitter, struct mac *mac, picos_t no
         if (transmitter->tap && !finish_at_tap(transmitter, built))
             return;
         put_on_wire(transmitter, mac, &built->packet, now);
-        mac->bytes -= built->length;
+        mac->bytes -= built->packet.length;
         fifo_pop(&mac->frames);
     }
 }
@@ -81,8 +80,7 @@ static picos_t start_time(const struct transmitter *transmitter, const struct ou
 {
     const struct outbound_packet *packet = fifo_front(&outbox->packets);
 
-    if (!packet ||
-        transmitter->macs[packet->port].bytes + pkt_frame_length(&packet->desc) > transmitter->chip->send.mac_buffer)
+    if (!packet || transmitter->macs[packet->port].bytes + packet->length > transmitter->chip->send.mac_buffer)
         return TIME_NEVER;
     return time_max(packet->ready, transmitter->builder_free);
 }
@@ -90,14 +88,13 @@ static picos_t start_time(const struct transmitter *transmitter, const struct ou
 static void build(struct transmitter *transmitter, const struct outbound_packet *packet, picos_t now)
 {
     const struct chip *chip = transmitter->chip;
-    const struct pkt_cycles cycles = pkt_build_cycles(&packet->desc);
+    const struct pkt_cycles cycles = pkt_cycles_for(packet->length);
     struct mac *mac = &transmitter->macs[packet->port];
     struct built_packet *built = fifo_push(&mac->frames);
 
     built->packet = *packet;
     built->at_mac = now + chip_cycles(chip, cycles.done + chip->send.mac_cycles);
-    built->length = pkt_frame_length(&packet->desc);
-    mac->bytes += built->length;
+    mac->bytes += packet->length;
     transmitter->builder_free = now + chip_cycles(chip, cycles.busy);
     if (transmitter->tap) {
         built->number = transmitter->finished + transmitter->unfinished.count;
@@ -105,6 +102,7 @@ static void build(struct transmitter *transmitter, const struct outbound_packet 
         transmitter->tap->start(transmitter->tap, now / chip->period, &packet->desc, packet->frame);
     } else {
         pkt_build(&packet->desc, packet->frame);
+        packet->frame->as_built = true;
     }
 }
 

@@ -33,6 +33,15 @@ uint64_t pcie_tlp_bits_per_second(const struct pcie_config *config)
     return (uint64_t)(lane_rate[config->generation - 1] * config->lanes * (1 - dllps - skip_ordered_sets));
 }
 
+/* TLPs end on multiples of the maximum payload and carry whole dwords. */
+static picos_t data_time(const struct pcie_link *link, uint64_t address, uint32_t length, unsigned overhead)
+{
+    unsigned shift = (unsigned)__builtin_ctz(link->config.max_payload);
+    uint64_t first = address & (link->config.max_payload - 1), last = first + length - 1;
+
+    return time_for_bytes(link->per_byte, ((last >> shift) + 1) * overhead + ((last | 3) + 1 - (first & ~UINT64_C(3))));
+}
+
 void pcie_link_init(struct pcie_link *link, const struct pcie_config *config)
 {
     byte_time_t per_byte = byte_time_at(pcie_tlp_bits_per_second(config));
@@ -44,6 +53,7 @@ void pcie_link_init(struct pcie_link *link, const struct pcie_config *config)
         .write_buffer_time = time_for_bytes(per_byte, config->write_buffer),
         .tag_free = must_calloc(config->tags, sizeof(picos_t)),
     };
+    link->full_read_time = data_time(link, 0, config->max_read_request, COMPLETION_OVERHEAD);
 }
 
 void pcie_link_release(struct pcie_link *link)
@@ -51,33 +61,25 @@ void pcie_link_release(struct pcie_link *link)
     free(link->tag_free);
 }
 
-/* TLPs end on multiples of the maximum payload and carry whole dwords. */
-static picos_t data_time(const struct pcie_link *link, uint64_t address, uint32_t length, unsigned overhead)
-{
-    unsigned shift = (unsigned)__builtin_ctz(link->config.max_payload);
-    uint64_t first = address & (link->config.max_payload - 1), last = first + length - 1;
-
-    return time_for_bytes(link->per_byte, ((last >> shift) + 1) * overhead + ((last | 3) + 1 - (first & ~UINT64_C(3))));
-}
-
 picos_t pcie_link_read(struct pcie_link *link, picos_t now, picos_t ready, uint64_t address, uint32_t length)
 {
-    const struct pcie_config *config = &link->config;
-    const picos_t turnaround = config->latency + config->memory_latency;
+    const struct pcie_config config = link->config;
+    const picos_t turnaround = config.latency + config.memory_latency, request_time = link->request_time;
     picos_t up = time_max(link->up_free, now), down = link->down_free;
-    picos_t on_idle_link = ready + link->request_time + turnaround;
+    picos_t on_idle_link = ready + request_time + turnaround;
     uint32_t tag = link->next_tag;
 
     while (length) {
-        uint32_t size = MIN(length, config->max_read_request - (uint32_t)(address & (config->max_read_request - 1)));
-        picos_t sent = time_max(up, link->tag_free[tag]) + link->request_time;
-        picos_t completions = data_time(link, address, size, COMPLETION_OVERHEAD);
+        uint32_t size = MIN(length, config.max_read_request - (uint32_t)(address & (config.max_read_request - 1)));
+        picos_t sent = time_max(up, link->tag_free[tag]) + request_time;
+        picos_t completions = size == config.max_read_request ? link->full_read_time
+                                                              : data_time(link, address, size, COMPLETION_OVERHEAD);
 
-        up += link->request_time;
+        up += request_time;
         down = time_max(down, sent + turnaround) + completions;
         on_idle_link += completions;
-        link->tag_free[tag] = down + config->latency;
-        if (++tag == config->tags)
+        link->tag_free[tag] = down + config.latency;
+        if (++tag == config.tags)
             tag = 0;
         address += size;
         length -= size;
@@ -85,7 +87,7 @@ picos_t pcie_link_read(struct pcie_link *link, picos_t now, picos_t ready, uint6
     link->up_free = up;
     link->down_free = down;
     link->next_tag = tag;
-    return time_max(down, on_idle_link) + config->latency;
+    return time_max(down, on_idle_link) + config.latency;
 }
 
 picos_t pcie_link_write(struct pcie_link *link, picos_t now, picos_t ready, uint64_t address, uint32_t length)

@@ -6,9 +6,10 @@
 #define NIC_PORTS 2
 
 enum payload_mode {
-    PAYLOAD_MOVED,  /* real bytes */
-    PAYLOAD_ZEROS,  /* host memory is not touched, but frames are whole: for captures and RTL */
-    PAYLOAD_HOLLOW, /* timing only */
+    PAYLOAD_MOVED,   /* real bytes */
+    PAYLOAD_TRUSTED, /* likewise, but the CRCs of a frame that arrives as it was built are not computed again */
+    PAYLOAD_ZEROS,   /* host memory is not touched, but frames are whole: for captures and RTL */
+    PAYLOAD_HOLLOW,  /* timing only */
 };
 
 struct send_config {

@@ -30,8 +30,9 @@ struct outbound_packet {
     struct pkt_desc desc;
     struct packet_tag tag;
     struct frame *frame;
-    picos_t ready; /* when its payload is on chip */
-    uint8_t port;  /* from 0 */
+    picos_t ready;   /* when its payload is on chip */
+    uint32_t length; /* of the frame to be built */
+    uint8_t port;    /* from 0 */
 };
 
 struct outbox {

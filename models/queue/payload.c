@@ -10,6 +10,11 @@ struct transfer {
     struct frame *frame; /* holds `from` */
 };
 
+static bool moves_bytes(const struct chip *chip)
+{
+    return chip->payload == PAYLOAD_MOVED || chip->payload == PAYLOAD_TRUSTED;
+}
+
 uint64_t buffer_list_length(const struct buffer_list *list)
 {
     uint64_t length = 0;
@@ -108,8 +113,7 @@ struct frame *payload_frame(struct chip *chip, uint32_t length)
 enum reason payload_gather(struct chip *chip, const struct buffer_list *list, uint32_t offset, struct frame *frame,
                            uint32_t length, picos_t *ready)
 {
-    return payload_load(chip, list, offset, chip->payload == PAYLOAD_MOVED ? frame_payload_room(frame) : NULL, length,
-                        ready);
+    return payload_load(chip, list, offset, moves_bytes(chip) ? frame_payload_room(frame) : NULL, length, ready);
 }
 
 enum reason payload_scatter(struct chip *chip, const struct buffer_list *list, uint32_t offset, struct frame *frame,
@@ -117,7 +121,7 @@ enum reason payload_scatter(struct chip *chip, const struct buffer_list *list, u
 {
     struct transfer transfer = {.to_host = true};
 
-    if (chip->payload == PAYLOAD_MOVED) {
+    if (moves_bytes(chip)) {
         transfer.from = data;
         transfer.frame = frame;
     }

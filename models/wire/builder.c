@@ -24,9 +24,9 @@ uint32_t pkt_frame_length(const struct pkt_desc *desc)
     return pkt_layout_of(desc).length;
 }
 
-struct pkt_cycles pkt_build_cycles(const struct pkt_desc *desc)
+struct pkt_cycles pkt_cycles_for(uint32_t frame_length)
 {
-    uint32_t beats = DIV_ROUND_UP(pkt_frame_length(desc), PKTB_BEAT_BYTES);
+    uint32_t beats = DIV_ROUND_UP(frame_length, PKTB_BEAT_BYTES);
 
     return (struct pkt_cycles){.busy = beats, .done = beats + PKT_BUILD_LATENCY};
 }

@@ -19,7 +19,12 @@ struct pkt_cycles {
     uint32_t busy, done;
 };
 
-struct pkt_cycles pkt_build_cycles(const struct pkt_desc *desc);
+struct pkt_cycles pkt_cycles_for(uint32_t frame_length);
+
+static inline struct pkt_cycles pkt_build_cycles(const struct pkt_desc *desc)
+{
+    return pkt_cycles_for(pkt_frame_length(desc));
+}
 
 /* Takes the place of pkt_build(), so that RTL can make the bytes. Timing stays that of pkt_build_cycles(). */
 struct builder_tap {

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "run/pattern.h"
 #include "run/runner.h"
 
 #define REMOTE_ACCESS (RNICSIM_ACCESS_REMOTE_WRITE | RNICSIM_ACCESS_REMOTE_READ | RNICSIM_ACCESS_REMOTE_ATOMIC)
@@ -36,6 +37,11 @@ static bool register_region(struct app *app)
 
     for (uint64_t i = 0; i < count; i++)
         pages[i] = i < own_pages ? app->region.addr + i * HOST_PAGE_SIZE : pages[i - shared_pages];
+    /* Untouched memory is all one page of zeros, which would make captures dull and benchmarks flattering. */
+    if (app->runner->scenario->payload == SCENARIO_PAYLOAD_MOVE)
+        pattern_fill((uint8_t *)app->region.bytes + app->private_bytes,
+                     MIN(shared_bytes, app->region.length - app->private_bytes),
+                     pattern_key(app->runner->scenario->seed, NO_STEP, app->host->site.host), 0);
 
     struct rnicsim_page_map map = {
         .pages = pages, .page_count = count, .iova = app->region.addr, .length = app->region.length};

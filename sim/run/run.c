@@ -101,7 +101,8 @@ static bool open_instruments(struct session *session)
     if (options->rtl_plugin && !open_lockstep(session))
         return false;
     session->counters = counters_create(&world->observer, world->host_count);
-    session->digest = digest_create(&world->observer, world->host_count, payload_mode(runner) == PAYLOAD_MOVED);
+    session->digest =
+        digest_create(&world->observer, world->host_count, runner->scenario->payload != SCENARIO_PAYLOAD_NONE);
     diagnosis_start(runner);
     return true;
 }

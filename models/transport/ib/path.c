@@ -10,17 +10,17 @@
 struct outbound_packet *path_new_packet(struct chip *chip, const struct qp *qp, const struct half_context *half,
                                         struct outbox *outbox, uint32_t payload_length)
 {
+    static const struct outbound_packet blank; /* copying it is quicker than zeroing */
     const struct qp_attrs *attrs = &half->attrs;
     struct outbound_packet *packet = outbox_reserve(outbox);
 
-    packet->desc = (struct pkt_desc){
-        .route = attrs->path.route,
-        .payload_length = (uint16_t)payload_length,
-        .migrated = attrs->migration == MIGRATION_MIGRATED,
-        .pkey = attrs->path.pkey,
-        .dest_qp = attrs->dest_qp,
-    };
-    packet->tag = (struct packet_tag){.icid = qp->icid};
+    *packet = blank;
+    packet->desc.route = attrs->path.route;
+    packet->desc.payload_length = (uint16_t)payload_length;
+    packet->desc.migrated = attrs->migration == MIGRATION_MIGRATED;
+    packet->desc.pkey = attrs->path.pkey;
+    packet->desc.dest_qp = attrs->dest_qp;
+    packet->tag.icid = qp->icid;
     packet->frame = payload_frame(chip, payload_length);
     packet->port = attrs->path.port == NIC_PORTS;
     return packet;
@@ -30,10 +30,10 @@ void path_send(struct chip *chip, struct qp *qp, struct outbox *outbox, struct o
                unsigned inter_packet_delay, struct timer *pause, picos_t ready)
 {
     packet->ready = ready;
+    packet->length = pkt_frame_length(&packet->desc);
     if (inter_packet_delay) {
-        uint32_t length = pkt_frame_length(&packet->desc);
         picos_t duration = time_for_bytes(chip->port_byte_time[packet->port],
-                                          link_wire_bytes(route_link_layer(&packet->desc.route), length));
+                                          link_wire_bytes(route_link_layer(&packet->desc.route), packet->length));
 
         packet->ready = time_max(ready, qp->paced_until);
         qp->paced_until = packet->ready + (inter_packet_delay + 1) * duration;
