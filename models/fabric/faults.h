@@ -52,7 +52,11 @@ struct fault_set {
     uint64_t seed;
     struct observer *observer;
     struct armed_fault *faults;
-    uint32_t count;
+    uint32_t count, capacity;
+    /* Chains of faults, so that a frame meets only those of its own connection and those that name none. */
+    uint32_t *by_direction; /* `capacity` hash buckets */
+    uint32_t general;
+    bool any_on_connection;
     uint32_t live; /* those not yet spent: while there are none, fault_set_apply() can be skipped */
 };
 

@@ -299,6 +299,29 @@ TEST(faults, a_connection_is_told_from_others_with_the_same_qp_numbers)
     CHECK_EQ(drops(net, 1, REASON_FAULT_DROP), 1);
 }
 
+TEST(faults, among_many_connections_each_frame_meets_its_own_fault_once_and_in_the_order_added)
+{
+    struct network *net = network(2);
+    const uint32_t connections = 300;
+
+    for (uint32_t qp = 0; qp < connections; qp++)
+        add_fault(net, FAULT_DROP, FAULT_TIMES_ALL,
+                  (struct fault_match){.fields = FAULT_MATCH_CONNECTION, .connection = {{0, qp}, {1, qp}}});
+
+    uint32_t last = add_fault(net, FAULT_DROP, FAULT_TIMES_ALL, (struct fault_match){0});
+
+    for (uint32_t i = 0; i < 2 * (connections + 1); i++) {
+        struct pkt_desc packet = test_packet(i % 2, 1 - i % 2, 0);
+
+        packet.dest_qp = i / 2;
+        send_frame(net, i % 2, test_frame(&net->pool, &packet, 0, false), i + 1);
+    }
+    for (uint32_t number = 0; number <= last; number++) {
+        CHECK_EQ(fabric_fault_tally(net->fabric, number).matched, number == last ? 2 * (connections + 1) : 2);
+        CHECK_EQ(fabric_fault_tally(net->fabric, number).fired, 2);
+    }
+}
+
 TEST(faults, two_aimed_at_one_psn_take_successive_copies)
 {
     struct network *net = network(2);
