@@ -208,7 +208,9 @@ static bool fill_line(struct context_cache *cache, struct context_line *line, co
     if (entry->lost || !locate(cache, line->kind, line->id, entry->size, &address) ||
         !pcie_read(cache->pcie, address, line->bytes, entry->size, DMA_CONTEXT, &ready))
         return false;
-    line->arrives = *slot_free = ready;
+    line->arrives = ready;
+    /* The slots fall free in turn. A block that sleeps until there is room relies on that time never moving back. */
+    *slot_free = cache->last_slot_free = time_max(ready, cache->last_slot_free);
     cache->next_miss_slot = (cache->next_miss_slot + 1) % cache->config.misses_in_flight;
     SITE_OBSERVE(cache->site, EVENT_CONTEXT_MISS, .text = kinds[line->kind].name);
     if (checksum_of(line, entry->size) == entry->checksum)

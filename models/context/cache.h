@@ -39,6 +39,7 @@ struct context_cache {
     uint32_t line_count;
     uint32_t held_qp; /* the even icid whose halves are not evicted */
     picos_t *miss_slot_free;
+    picos_t last_slot_free;
     uint32_t next_miss_slot;
 };
 

@@ -167,6 +167,11 @@ enum reason qp_modify(struct chip *chip, uint32_t icid, const struct qp_command 
     struct halves halves;
     enum reason reason = find_halves(chip, icid, command->halves, &halves, ready);
 
+    /* A driver must be able to take a QP whose context is lost to ERR, on its way to destroying it. */
+    if (reason == REASON_CONTEXT_DAMAGED) {
+        qp_settle(chip, halves.qp);
+        return (command->mask & QP_MASK(STATE)) && attrs->state == QP_ERR ? REASON_NONE : reason;
+    }
     if (reason)
         return reason;
 

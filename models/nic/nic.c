@@ -147,9 +147,25 @@ uint32_t nic_config_read(struct nic *nic, uint32_t offset, unsigned size)
     return qed_config_read(nic->chip.function, offset, size);
 }
 
+/* Frames that are already on their way to the wire still leave. */
+static void reset_engines(struct nic *nic)
+{
+    struct command_ring *commands = &nic->commands;
+
+    command_forget_objects(&nic->chip);
+    notifier_release(&nic->chip.notifier);
+    fifo_truncate(&nic->doorbells.writes, 0);
+    command_ring_release(commands);
+    list_init(&commands->in_service);
+    commands->busy_slots = 0;
+    commands->fetched = commands->posted;
+    commands->in_use = false;
+}
+
 void nic_config_write(struct nic *nic, uint32_t offset, unsigned size, uint32_t value)
 {
-    qed_config_write(nic->chip.function, offset, size, value);
+    if (qed_config_write(nic->chip.function, offset, size, value))
+        reset_engines(nic);
 }
 
 uint64_t nic_bar_read(struct nic *nic, unsigned bar, uint64_t offset, unsigned size)

@@ -26,11 +26,10 @@ void receiver_accept(struct receiver *receiver, unsigned port, struct frame *fra
     for (; index > receiver->buffered && arrival_at(receiver, index - 1)->parsed_at > parsed_at; index--)
         *arrival_at(receiver, index) = *arrival_at(receiver, index - 1);
     *arrival_at(receiver, index) = (struct arrival){frame, parsed_at, (uint8_t)port, looped};
-    if (index == 0)
+    if (index == receiver->buffered)
         block_wake(&receiver->block, parsed_at);
 }
 
-/* Only the engine's own steps empty the buffer, so arrivals can be judged late, at the next of those. */
 static void buffer_arrivals(struct receiver *receiver, picos_t now)
 {
     const struct site *site = &receiver->chip->site;
@@ -103,9 +102,12 @@ static picos_t step(struct block *block, picos_t now)
         receiver->free_at = now + chip_cycles(chip, MAX(chip->receive.packet_cycles, beats));
         process(chip, &arrival, now + chip_cycles(chip, chip->receive.packet_cycles));
     }
-    if (!receiver->arriving.count)
-        return TIME_NEVER;
-    return time_max(time_max(receiver->free_at, chip_room_at(chip)), arrival_at(receiver, 0)->parsed_at);
+
+    const picos_t next_arrival = receiver->buffered < receiver->arriving.count
+                                     ? arrival_at(receiver, receiver->buffered)->parsed_at
+                                     : TIME_NEVER;
+
+    return receiver->buffered ? time_min(next_arrival, time_max(receiver->free_at, chip_room_at(chip))) : next_arrival;
 }
 
 void receiver_init(struct receiver *receiver, struct chip *chip)

@@ -4,6 +4,9 @@
 
 #include "transport/ib/requester.h"
 
+/* Every packet waits for this much room in the MAC, or short frames would keep long ones out for ever. */
+#define LONGEST_FRAME (MAX_PATH_MTU + FRAME_HEADROOM)
+
 struct built_packet {
     struct outbound_packet packet;
     picos_t at_mac;
@@ -39,7 +42,7 @@ static void put_on_wire(struct transmitter *transmitter, struct mac *mac, const 
     const uint32_t qpn = QPN_PREFIX | packet->tag.icid;
 
     mac->wire_free = start + time_for_bytes(chip->port_byte_time[packet->port], frame_wire_bytes(frame));
-    if (packet->tag.round)
+    if (packet->tag.request)
         requester_packet_sent(chip, &packet->tag, start);
     if (is_for_ourselves(&packet->desc.route)) {
         receiver_accept(transmitter->loopback, packet->port, frame, mac->wire_free, true);
@@ -80,7 +83,7 @@ static picos_t start_time(const struct transmitter *transmitter, const struct ou
 {
     const struct outbound_packet *packet = fifo_front(&outbox->packets);
 
-    if (!packet || transmitter->macs[packet->port].bytes + packet->length > transmitter->chip->send.mac_buffer)
+    if (!packet || transmitter->macs[packet->port].bytes + LONGEST_FRAME > transmitter->chip->send.mac_buffer)
         return TIME_NEVER;
     return time_max(packet->ready, transmitter->builder_free);
 }
@@ -110,8 +113,8 @@ static void feed_builder(struct transmitter *transmitter, struct outbox *outbox,
 {
     struct outbound_packet *packet = fifo_front(&outbox->packets);
 
-    /* What a requester issued before it went back, or failed, is discarded here at a cycle apiece. */
-    if (packet->tag.round && !requester_claim_packet(transmitter->chip, &packet->tag)) {
+    /* What a QP issued before it went back, failed or was reset is discarded here, at a cycle apiece. */
+    if (!qp_claim_packet(transmitter->chip, &packet->tag)) {
         frame_release(packet->frame);
         transmitter->builder_free = now + transmitter->chip->period;
     } else {

@@ -47,7 +47,7 @@ static inline picos_t chip_cycles(const struct chip *chip, uint32_t cycles)
     return cycles * chip->period;
 }
 
-/* Back-pressure from PCIe and the context cache: no engine starts new work before this. */
+/* Back-pressure from PCIe and the context cache: no engine starts new work before this. It never moves back. */
 static inline picos_t chip_room_at(const struct chip *chip)
 {
     return time_max(pcie_room_at(chip->pcie), context_cache_room_at(&chip->contexts));
@@ -61,10 +61,15 @@ static inline picos_t chip_run_engine(struct chip *chip, struct engine *engine, 
     if (list_empty(&engine->waiting) || (outbox && !outbox_has_room(outbox)))
         return TIME_NEVER;
 
-    picos_t start = time_max(engine->free_at, chip_room_at(chip));
-
-    if (start > chip_now(chip))
-        return start;
+    /* An engine that has waited its turn for room goes, whoever has taken the room since. Otherwise a receive backlog
+     * would hold every ACK back. */
+    if (engine->free_at <= chip_now(chip) && !engine->has_room) {
+        engine->free_at = chip_room_at(chip);
+        engine->has_room = true;
+    }
+    if (engine->free_at > chip_now(chip))
+        return engine->free_at;
+    engine->has_room = false;
 
     struct list *link = engine->waiting.next;
 

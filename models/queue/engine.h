@@ -14,14 +14,16 @@ struct engine {
     struct block block;
     struct list waiting;
     picos_t free_at;
+    bool has_room; /* `free_at` includes its wait for PCIe and the context cache */
 };
 
 /* What the transport needs to know when a packet of its own reaches the builder, and then the wire. */
 struct packet_tag {
-    uint64_t round;         /* requests: the QP's round of transmission; 0 on responses */
+    uint64_t round;         /* of the QP's requests or replies, when it was issued */
     uint64_t sequence, end; /* requests: the first sequence number that it takes, and the one after the last */
     picos_t ack_timeout;    /* requests: starts the retry timer, if not 0 */
     uint32_t icid;
+    bool request;
     bool completes_when_sent; /* no acknowledgement will come */
     bool repeat;
 };

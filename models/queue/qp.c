@@ -97,6 +97,7 @@ uint16_t qp_clear_half(struct chip *chip, struct qp *qp, enum qp_half half, cons
     if (receive) {
         qp_abandon_responses(chip, qp);
         qp->receives_posted = qp->receives_checked = count;
+        qp->reply_round = ++chip->last_round;
     } else {
         qp_abandon_sends(chip, qp);
         qp->sends_posted = qp->sends_checked = count;
@@ -146,8 +147,7 @@ struct half_context *qp_half(struct chip *chip, struct qp *qp, enum qp_half half
 
     if (!context && !qp->context_lost) {
         qp->context_lost = true;
-        SITE_OBSERVE(&chip->site, EVENT_QP_ERROR, .qpn = qp_number(qp), .reason = REASON_CONTEXT_DAMAGED);
-        qp_raise(chip, qp, ASYNC_LOCAL_CATASTROPHIC, *ready);
+        qp->pending_failure = REASON_CONTEXT_DAMAGED;
     }
     return context;
 }
@@ -158,7 +158,20 @@ void qp_complete(struct chip *chip, struct qp *qp, struct cq_binding cq, const s
     enum reason reason = cq_complete(chip, cq, completion, qp_number(qp), ready);
 
     if (reason && completion->status != STATUS_FLUSHED)
-        qp->cq_failure = (uint8_t)reason;
+        qp->pending_failure = (uint8_t)reason;
+}
+
+bool qp_claim_packet(struct chip *chip, struct packet_tag *tag)
+{
+    struct qp *qp = qp_find(chip, tag->icid);
+
+    if (!qp || tag->round != (tag->request ? qp->round : qp->reply_round))
+        return false;
+    if (tag->request) {
+        tag->repeat = tag->sequence < qp->never_sent;
+        qp->never_sent = MAX(qp->never_sent, tag->end);
+    }
+    return true;
 }
 
 void qp_raise(struct chip *chip, const struct qp *qp, enum async_event event, picos_t ready)

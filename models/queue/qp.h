@@ -100,7 +100,7 @@ struct qp {
     uint8_t halves; /* enum qp_half: those created */
     bool sending;   /* the requester has reached RTS */
     bool context_lost;
-    uint8_t cq_failure; /* enum reason: a completion was lost, and the QP has yet to enter ERR for it */
+    uint8_t pending_failure; /* enum reason: a completion or a context was lost, and the QP has yet to enter ERR */
     uint64_t event_handle;
     picos_t paced_until;
 
@@ -122,7 +122,8 @@ struct qp {
     struct fifo receives;      /* of struct fetched_receive; the first is in hand */
     struct fifo inbound_reads; /* of struct inbound_read */
     uint32_t reads_responding;
-    picos_t executed_at; /* when the newest request's effects have left for host memory */
+    uint64_t reply_round; /* changes on reset, but not in ERR: the fatal NAK must still go */
+    picos_t executed_at;  /* when the newest request's effects have left for host memory */
     picos_t next_ack_at;
     struct list reply_link, prefetch_link;
     struct timer reply_pause;
@@ -179,10 +180,13 @@ void qp_abandon_responses(struct chip *chip, struct qp *qp);
 /* As that, and starts the half's queue afresh on `ring`, or on none. Returns the count from which it starts. */
 uint16_t qp_clear_half(struct chip *chip, struct qp *qp, enum qp_half half, const struct ring_attrs *ring);
 
+/* A packet has reached the builder. False if it is no longer wanted. Sets a request's `repeat`. */
+bool qp_claim_packet(struct chip *chip, struct packet_tag *tag);
+
 /* Frees the oldest WQE. */
 void qp_drop_oldest_wqe(struct chip *chip, struct qp *qp);
 
-/* Writes a CQE. If the CQ cannot take it, that is noted in `cq_failure`. */
+/* Writes a CQE. If the CQ cannot take it, that is noted in `pending_failure`. */
 void qp_complete(struct chip *chip, struct qp *qp, struct cq_binding cq, const struct completion *completion,
                  picos_t ready);
 

@@ -29,11 +29,12 @@ void qp_fail(struct chip *chip, struct qp *qp, enum reason reason, uint64_t sequ
     qp_enter_error(chip, qp, QP_BOTH_HALVES, ready);
 }
 
-void qp_fail_for_lost_completion(struct chip *chip, struct qp *qp)
+void qp_fail_as_pending(struct chip *chip, struct qp *qp)
 {
-    enum reason reason = qp->cq_failure;
+    enum reason reason = qp->pending_failure;
 
-    qp->cq_failure = REASON_NONE;
-    qp_raise(chip, qp, ASYNC_QP_CATASTROPHIC, chip_now(chip));
+    qp->pending_failure = REASON_NONE;
+    qp_raise(chip, qp, reason == REASON_CONTEXT_DAMAGED ? ASYNC_LOCAL_CATASTROPHIC : ASYNC_QP_CATASTROPHIC,
+             chip_now(chip));
     qp_fail(chip, qp, reason, 0, chip_now(chip));
 }

@@ -1,6 +1,7 @@
 #include "queue/receive_queue.h"
 
 #include "hostif/qed/rings.h"
+#include "queue/qp_error.h"
 #include "queue/srq.h"
 
 struct fetch {
@@ -67,6 +68,7 @@ static uint32_t prefetch(struct chip *chip, struct list *link)
         receive_queue_flush(chip, qp, half, ready);
     else if (half)
         (void)fetch_receives(chip, qp, half, ready);
+    qp_settle(chip, qp);
     return 1;
 }
 

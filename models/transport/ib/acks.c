@@ -172,12 +172,13 @@ static bool acknowledge_before(struct chip *chip, struct qp *qp, struct requeste
 
 static void take_credits(struct chip *chip, struct qp *qp, struct requester_context *requester, uint8_t syndrome)
 {
-    uint8_t code = syndrome & AETH_VALUE_MASK;
+    const uint8_t code = syndrome & AETH_VALUE_MASK;
+    const uint32_t limit = requester->credits.finished + aeth_credit_count(code);
 
+    /* The code rounds down, so a later ACK can promise less than an earlier one did. */
+    if (!requester->credits.known || (int32_t)(limit - requester->credits.limit) > 0)
+        requester->credits.limit = limit;
     requester->credits.known = code != AETH_NO_CREDITS;
-    if (!requester->credits.known)
-        return;
-    requester->credits.limit = requester->credits.finished + aeth_credit_count(code);
     if (requester->unacknowledged < requester->credits.probe_end)
         resume_sending(chip, qp, requester);
 }

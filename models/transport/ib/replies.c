@@ -42,6 +42,7 @@ struct outbound_packet *reply_new_packet(struct chip *chip, struct qp *qp, const
     const struct half_context *half = &responder->half;
     struct outbound_packet *packet = path_new_packet(chip, qp, half, &chip->responses, payload_length);
 
+    packet->tag.round = qp->reply_round;
     packet->desc.opcode = (uint8_t)(half->setup.service | operation);
     packet->desc.psn = sequence & PSN_MASK;
     packet->desc.msn = responder->msn & PSN_MASK;

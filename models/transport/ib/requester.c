@@ -218,7 +218,8 @@ static void ask_for_ack(struct turn *turn, const struct wqe *wqe, uint32_t index
         requester->credits.probe_request = wqe->receive_number;
         requester->credits.probe_end = requester->next + 1;
     }
-    packet->desc.ack_request = last || probes || (index + 1) % config->ack_request_every == 0 ||
+    packet->desc.ack_request = last || requester->next + 1 == requester->credits.probe_end ||
+                               (index + 1) % config->ack_request_every == 0 ||
                                requester->next + 1 - requester->unacknowledged >= config->window;
     if (packet->desc.ack_request)
         packet->tag.ack_timeout = turn->half->attrs.path.ack_timeout;
@@ -267,6 +268,7 @@ static void send_packet(struct turn *turn, struct wqe *wqe)
         ask_for_ack(turn, wqe, index, last, packet);
     else
         packet->tag.completes_when_sent = last || requester->next + 1 - requester->unacknowledged >= chip->send.window;
+    packet->tag.request = true;
     packet->tag.round = qp->round;
     packet->tag.sequence = requester->next;
     requester->next = last ? wqe->first + wqe->packets : requester->next + 1;
@@ -336,15 +338,4 @@ picos_t requester_step(struct block *block, picos_t now)
 
     (void)now;
     return chip_run_engine(chip, &chip->send_engine, &chip->requests, serve);
-}
-
-bool requester_claim_packet(struct chip *chip, struct packet_tag *tag)
-{
-    struct qp *qp = qp_find(chip, tag->icid);
-
-    if (!qp || qp->round != tag->round)
-        return false;
-    tag->repeat = tag->sequence < qp->never_sent;
-    qp->never_sent = MAX(qp->never_sent, tag->end);
-    return true;
 }

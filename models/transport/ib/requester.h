@@ -13,10 +13,7 @@ void requester_reload_retries(struct requester_context *requester);
 /* The send engine's step. */
 picos_t requester_step(struct block *block, picos_t now);
 
-/* A request packet has reached the builder. False if it is no longer wanted. Sets the tag's `repeat`. */
-bool requester_claim_packet(struct chip *chip, struct packet_tag *tag);
-
-/* That packet goes on the wire at `time`. */
+/* A request packet goes on the wire at `time`. */
 void requester_packet_sent(struct chip *chip, const struct packet_tag *tag, picos_t time);
 
 /* Returns why the response was of no use, if it was not. */
