@@ -23,7 +23,7 @@ static const struct {
     [WORD(QED_PCI_PM + 0x04)] = {0x0008, 0x0003}, /* power state, with no reset on leaving D3 */
 
     [WORD(QED_PCI_EXPRESS)] = {0x00920010 | QED_PCI_MSIX << 8, 0}, /* version 2, an integrated endpoint */
-    [WORD(QED_PCI_EXPRESS + 0x04)] = {0x00008025, 0},              /* payloads up to 4096 bytes, extended tags */
+    [WORD(QED_PCI_EXPRESS + 0x04)] = {0x10008025, 0},              /* 4096-byte payloads, extended tags, FLR */
     [WORD(QED_PCI_EXPRESS + 0x08)] = {0x2810, 0x79ff},             /* device control */
     [WORD(QED_PCI_EXPRESS + 0x28)] = {0x0040, 0x005f},             /* qedr offers atomics only if bit 6 is set */
 
@@ -60,14 +60,32 @@ uint32_t qed_config_read(struct qed_function *function, uint32_t offset, unsigne
     return field_get(function->config[WORD(offset)], qed_access_lanes(offset, size));
 }
 
-void qed_config_write(struct qed_function *function, uint32_t offset, unsigned size, uint32_t value)
+static void reset_function(struct qed_function *function)
+{
+    word_store_release(&function->grc);
+    ilt_release(function->ilt);
+    *function = (struct qed_function){.site = function->site,
+                                      .pcie = function->pcie,
+                                      .ilt = function->ilt,
+                                      .consumed = function->consumed,
+                                      .owner = function->owner};
+    qed_config_reset(function);
+    qed_interrupts_reset(function);
+}
+
+bool qed_config_write(struct qed_function *function, uint32_t offset, unsigned size, uint32_t value)
 {
     if (!check_access(function, "write", offset, size) || WORD(offset) >= QED_CONFIG_WORDS)
-        return;
+        return false;
 
     uint32_t *word = &function->config[WORD(offset)];
     const uint32_t written = qed_merge_lanes(*word, qed_access_lanes(offset, size), value);
 
+    if (WORD(offset) == WORD(QED_PCI_DEVICE_CONTROL) && written & QED_PCI_FUNCTION_RESET) {
+        reset_function(function);
+        return true;
+    }
     *word ^= (*word ^ written) & config_words[WORD(offset)].writable;
     qed_interrupts_recheck(function);
+    return false;
 }

@@ -16,7 +16,8 @@ struct qed_function *qed_function_create(const struct site *site, struct pcie *p
 void qed_function_destroy(struct qed_function *function);
 
 uint32_t qed_config_read(struct qed_function *function, uint32_t offset, unsigned size);
-void qed_config_write(struct qed_function *function, uint32_t offset, unsigned size, uint32_t value);
+/* True if the write was a function-level reset, which the owner must then complete. */
+bool qed_config_write(struct qed_function *function, uint32_t offset, unsigned size, uint32_t value);
 
 /* Every access but a write to the doorbell BAR. */
 uint64_t qed_bar_read(struct qed_function *function, unsigned bar, uint64_t offset, unsigned size);

@@ -27,15 +27,18 @@
 #include "hostif/qed/bitfield.h"
 
 /* Config space */
-#define QED_PCI_VENDOR_ID    0x1077
-#define QED_PCI_DEVICE_ID    0x8070
-#define QED_PCI_COMMAND      0x04
-#define QED_PCI_MEMORY       0x0002U
-#define QED_PCI_BUS_MASTER   0x0004U
-#define QED_PCI_BAR(n)       (0x10U + 4U * (n))
-#define QED_PCI_PM           0x40 /* the three capabilities */
-#define QED_PCI_EXPRESS      0x70
-#define QED_PCI_MSIX         0xb0
+#define QED_PCI_VENDOR_ID      0x1077
+#define QED_PCI_DEVICE_ID      0x8070
+#define QED_PCI_COMMAND        0x04
+#define QED_PCI_MEMORY         0x0002U
+#define QED_PCI_BUS_MASTER     0x0004U
+#define QED_PCI_BAR(n)         (0x10U + 4U * (n))
+#define QED_PCI_PM             0x40 /* the three capabilities */
+#define QED_PCI_EXPRESS        0x70
+#define QED_PCI_MSIX           0xb0
+#define QED_PCI_DEVICE_CONTROL (QED_PCI_EXPRESS + 8)
+#define QED_PCI_FUNCTION_RESET 0x8000U /* returns the whole function, config space included, to its state at power-on  \
+                                        */
 #define QED_PCI_MSIX_CONTROL (QED_PCI_MSIX + 2)
 #define QED_MSIX_MASK_ALL    0x4000U
 #define QED_MSIX_ENABLE      0x8000U
