@@ -91,6 +91,7 @@
     X(BAD_DOORBELL, "bad_doorbell", "no doorbell is at that offset") \
     X(BAD_COMMAND, "bad_command", "the command is unknown or has a field out of range") \
     X(BAD_WQE, "bad_wqe", "the work request is malformed") \
+    X(BAD_FREE, "bad_free", "the driver freed memory that was not allocated") \
     X(DMA_FAILED, "dma_failed", "the host refused a DMA access")
 /* clang-format on */
 

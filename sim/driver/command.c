@@ -1,6 +1,7 @@
-/* Blocking commands. */
+/* Blocking commands, and what becomes of one that times out. */
 #include <errno.h>
 
+#include "base/bytes.h"
 #include "driver/device.h"
 #include "hostif/qed/extension_layout.h"
 
@@ -28,7 +29,34 @@ static bool is_done(void *ramrod)
     return ((const struct ramrod *)ramrod)->done;
 }
 
-static int send_once(struct rnicsim_device *device, struct ramrod *ramrod)
+static void close_doubt(struct rnicsim_device *device, bool ran)
+{
+    const struct doubt *doubt = &device->doubt;
+
+    device->doubt.open = false;
+    if (ran && doubt->sequel.ran)
+        doubt->sequel.ran(device, doubt->sequel.subject, doubt->cid);
+    for (uint32_t i = 0; ran && i < doubt->sequel.undo_count; i++)
+        *(struct undo *)fifo_push(&device->undos) = doubt->sequel.undo[i];
+}
+
+/* Firmware may yet read what the command names, so from here on the driver's memory is not really freed. */
+static void open_doubt(struct rnicsim_device *device, const struct ramrod *ramrod, const struct sequel *sequel)
+{
+    device->doubt = (struct doubt){true, ramrod->echo, ramrod->cid, sequel ? *sequel : (struct sequel){0}};
+    device->host->defers_frees = true;
+}
+
+void device_answered(struct rnicsim_device *device, uint16_t echo, uint8_t code)
+{
+    if (spq_complete(&device->spq, echo, code) == 0)
+        return;
+    device->unknown_echoes++;
+    if (device->doubt.open && device->doubt.echo == echo)
+        close_doubt(device, code == QEDX_RETURN_OK);
+}
+
+static int post_and_wait(struct rnicsim_device *device, struct ramrod *ramrod)
 {
     if (device->host->site.sched->halted)
         return -ECANCELED;
@@ -41,10 +69,24 @@ static int send_once(struct rnicsim_device *device, struct ramrod *ramrod)
     return error;
 }
 
-int device_command(struct rnicsim_device *device, struct ramrod *ramrod)
+static int send_once(struct rnicsim_device *device, struct ramrod *ramrod, const struct sequel *sequel)
+{
+    const uint32_t lost_events = device->lost_events;
+    int error = post_and_wait(device, ramrod);
+
+    if (error != -EBUSY || device->quirks & RNICSIM_QUIRK_FORGET_TIMEOUTS)
+        return error;
+    open_doubt(device, ramrod, sequel);
+    /* A gap in the event ring is where its answer would have been. */
+    if (device->lost_events != lost_events)
+        close_doubt(device, true);
+    return error;
+}
+
+static int send_until_accepted(struct rnicsim_device *device, struct ramrod *ramrod, const struct sequel *sequel)
 {
     for (unsigned answers = 1;; answers++) {
-        int error = send_once(device, ramrod);
+        int error = send_once(device, ramrod, sequel);
 
         if (error)
             return error;
@@ -56,26 +98,65 @@ int device_command(struct rnicsim_device *device, struct ramrod *ramrod)
     }
 }
 
-int device_command_create(struct rnicsim_device *device, struct ramrod *ramrod, struct ramrod *evictions, size_t count)
+/* Commands on one cid keep their order. So once an empty one is answered, the one before it has run or never will. */
+static int resolve_doubt(struct rnicsim_device *device)
 {
-    int error = device_command(device, ramrod);
+    struct ramrod fence = {.protocol = QED_PROTOCOL_ROCE, .opcode = QED_RDMA_FUNC_UPDATE, .cid = device->doubt.cid};
+    int error = post_and_wait(device, &fence);
 
-    if (!ramrod->done || ramrod->code != QEDX_RETURN_BAD_STATE || !device->drains)
-        return error;
-    for (size_t i = 0; i < count; i++)
-        (void)device_command(device, &evictions[i]);
-    return device_command(device, ramrod);
+    if (!device->doubt.open)
+        return 0;
+    if (!error)
+        close_doubt(device, false);
+    return error;
 }
 
-int device_command_destroy(struct rnicsim_device *device, struct ramrod *ramrod, bool *unanswered)
+static int send_undo(struct rnicsim_device *device, struct undo undo)
 {
-    int error = device_command(device, ramrod);
+    uint8_t data[QED_DEREGISTER_BYTES] = {0}, result[QED_RESULT_BYTES];
+    bool by_id = undo.opcode == QED_RDMA_DEREGISTER_MR || undo.opcode == QED_RDMA_DESTROY_SRQ;
+    struct ramrod ramrod = by_id ? RAMROD(QED_PROTOCOL_ROCE, undo.opcode, undo.cid, data)
+                                 : RAMROD_FOR_RESULT(QED_PROTOCOL_ROCE, undo.opcode, undo.cid, result);
 
-    if (!ramrod->done)
-        *unanswered = true;
-    else if (*unanswered && ramrod->code == QEDX_RETURN_BAD_STATE)
-        error = 0;
+    store_le32(data, undo.id);
+
+    int error = send_until_accepted(device, &ramrod, NULL);
+
+    return ramrod_found_bad_state(&ramrod) ? 0 : error;
+}
+
+int device_settle(struct rnicsim_device *device)
+{
+    int error = device->doubt.open ? resolve_doubt(device) : 0;
+
+    while (!error && device->undos.count && !(error = send_undo(device, *(struct undo *)fifo_front(&device->undos))))
+        fifo_pop(&device->undos);
     if (!error)
-        *unanswered = false;
+        dma_free_deferred(device->host);
+    return error;
+}
+
+int device_command_with(struct rnicsim_device *device, struct ramrod *ramrod, const struct sequel *sequel)
+{
+    int error = device_settle(device);
+
+    return error ? error : send_until_accepted(device, ramrod, sequel);
+}
+
+static void note_gone(struct rnicsim_device *device, void *gone, uint32_t cid)
+{
+    (void)device;
+    (void)cid;
+    *(bool *)gone = true;
+}
+
+int device_command_destroy(struct rnicsim_device *device, struct ramrod *ramrod, bool *gone)
+{
+    int error = device_settle(device);
+
+    if (!error && !*gone)
+        error = send_until_accepted(device, ramrod, &(struct sequel){.ran = note_gone, .subject = gone});
+    if (!error)
+        *gone = false;
     return error;
 }

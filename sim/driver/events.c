@@ -63,10 +63,11 @@ static bool has_event(void *queue)
 static int take(struct waiter *waiter, struct list *queue, picos_t timeout, struct rnicsim_async_event *event)
 {
     if (list_empty(queue)) {
-        int error = timeout > 0 ? waiter_sleep(waiter, has_event, queue, waiter_deadline(waiter, timeout)) : -ETIMEDOUT;
+        int error = timeout > 0 ? waiter_sleep(waiter, has_event, queue, waiter_deadline(waiter, timeout))
+                                : waiter_found_nothing(waiter);
 
-        if (error)
-            return error;
+        if (error || list_empty(queue))
+            return error ? error : -ETIMEDOUT;
     }
 
     struct queued_event *queued = CONTAINER_OF(queue->next, struct queued_event, in_queue);

@@ -22,7 +22,7 @@ static const uint8_t *next_in_ring(const struct rnicsim_cq *cq)
 static void advance_in_ring(struct rnicsim_cq *cq)
 {
     cq->offset += QED_CQE_BYTES;
-    if (cq->offset == cq->ring.size) {
+    if (cq->offset > cq->capacity * QED_CQE_BYTES) {
         cq->offset = 0;
         cq->phase ^= QED_CQE_PHASE;
     }
@@ -202,7 +202,7 @@ int rnicsim_poll_cq(struct rnicsim_cq *cq, int num_entries, struct rnicsim_wc *w
     if (count)
         host_spend(cq->device->host, count * cq->device->host->config.poll);
     report_consumed(cq, reported);
-    return count;
+    return count ? count : waiter_found_nothing(&cq->device->waiter);
 }
 
 static bool has_completion(void *subject)

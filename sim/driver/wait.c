@@ -20,7 +20,7 @@ static void skip_to(struct sched *sched, picos_t time)
     sched->every_cycle = every_cycle;
 }
 
-static int run_until(struct sched *sched, bool (*done)(void *subject), void *subject, picos_t deadline)
+static int run_until(struct sched *sched, bool (*done)(void *subject), void *subject, picos_t deadline, picos_t limit)
 {
     for (bool idle = false; !done || !done(subject);) {
         if (sched->halted)
@@ -29,22 +29,29 @@ static int run_until(struct sched *sched, bool (*done)(void *subject), void *sub
             return -ETIMEDOUT;
         if (idle && deadline == TIME_NEVER)
             return -EDEADLK;
-        if (idle)
-            skip_to(sched, deadline);
+        if (sched->now >= limit)
+            sched_halt(sched);
+        else if (idle)
+            skip_to(sched, time_min(deadline, limit));
         else
-            idle = sched_run(sched, deadline) == SCHED_IDLE;
+            idle = sched_run(sched, time_min(deadline, limit)) == SCHED_IDLE;
     }
     return 0;
 }
 
 int waiter_sleep(struct waiter *waiter, bool (*done)(void *subject), void *subject, picos_t deadline)
 {
+    struct program *program = waiter->host->program;
+    int error = waiter_refusal(waiter);
+
+    if (error)
+        return error;
     assert(!waiter->asleep);
     waiter->asleep = true;
-
-    int error = run_until(waiter->host->site.sched, done, subject, deadline);
-
+    error = run_until(waiter->host->site.sched, done, subject, deadline, program ? program->time_limit : TIME_NEVER);
     waiter->asleep = false;
     nic_catch_up(waiter->host->nic);
+    if (program)
+        program->waited(program, error);
     return error;
 }

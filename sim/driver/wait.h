@@ -15,6 +15,22 @@ picos_t waiter_deadline(const struct waiter *waiter, picos_t timeout);
  * -ECANCELED if the scheduler is halted, or -EDEADLK if it falls idle with no deadline. `done` may be NULL. */
 int waiter_sleep(struct waiter *waiter, bool (*done)(void *subject), void *subject, picos_t deadline);
 
+/* 0, or the error with which a wait would fail at once. */
+static inline int waiter_refusal(const struct waiter *waiter)
+{
+    struct program *program = waiter->host->program;
+
+    return program ? program->may_wait(program) : 0;
+}
+
+/* After a look that found nothing, so that a program that spins lets time pass. 0, or the error to return. */
+static inline int waiter_found_nothing(const struct waiter *waiter)
+{
+    struct program *program = waiter->host->program;
+
+    return program ? program->found_nothing(program, waiter->host) : 0;
+}
+
 static inline void waiter_wake(const struct waiter *waiter)
 {
     if (waiter->asleep)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "host/memory.h"
+#include "host/program.h"
 #include "nic/nic.h"
 
 /* CPU costs. Any may be 0. The comments give the roce-100g values. */
@@ -32,6 +33,11 @@ struct host {
     /* Runs in a step of the host's own block. Interrupts are dropped while it is NULL. */
     void (*interrupt_handler)(void *driver, uint32_t vector);
     void *driver;
+    struct program *program; /* borrowed; or NULL */
+    /* While a driver cannot tell what the device still uses, it keeps here the addresses that it would free. */
+    bool defers_frees;
+    struct fifo deferred_frees;
+
     struct fifo interrupts;
     struct block block;
 };

@@ -29,10 +29,17 @@ static bool read_parts(struct reader *reader, const struct cursor *root)
     return true;
 }
 
+static const struct node *open_root(struct reader *reader, const char *path)
+{
+    if (path)
+        return reader_open(reader, path, &scenario_keys, NULL);
+    return document_parse(&reader->documents, sources_add_text(reader->documents.sources, "<defaults>", "{}"), 0);
+}
+
 static bool read_scenario(struct reader *reader, const struct scenario_input *input)
 {
     struct scenario *scenario = reader->scenario;
-    struct cursor root = {.node = reader_open(reader, input->path, &scenario_keys, NULL)};
+    struct cursor root = {.node = open_root(reader, input->path)};
 
     for (size_t i = 0; root.node && i < input->set_count; i++)
         root.node = apply_override(reader, root.node, input->sets[i]);

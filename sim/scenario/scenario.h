@@ -132,7 +132,7 @@ struct scenario {
 };
 
 struct scenario_input {
-    const char *path;           /* "-" is standard input */
+    const char *path;           /* "-" is standard input; NULL is an empty scenario */
     const char *profile_folder; /* holds the shipped NAME.yaml files; roce-100g works without it */
     const char *const *sets;    /* each "KEY=VALUE", applied in order; pass --seed N as "seed=N" or override after */
     size_t set_count;
