@@ -13,7 +13,7 @@ MAKEFLAGS += -j$(shell nproc 2>/dev/null || echo 1)
 endif
 
 # These goals remove files or install packages, so beside others they take turns. Their sub-makes stay parallel.
-ifneq ($(and $(word 2,$(MAKECMDGOALS)),$(filter clean run test lint bench,$(MAKECMDGOALS))),)
+ifneq ($(and $(word 2,$(MAKECMDGOALS)),$(filter clean run test lint bench fuzz,$(MAKECMDGOALS))),)
 .NOTPARALLEL:
 endif
 
@@ -27,8 +27,10 @@ plugin lint-rtl:
 	@.mk/packages check build
 endif
 include .mk/tests.mk
+include .mk/soak.mk
 include .mk/lint.mk
 include .mk/bench.mk
+include .mk/fuzz.mk
 
 .PHONY: all run test lint bench clean help
 
@@ -64,9 +66,11 @@ help:
 	@echo "make test     run every test"
 	@echo "make lint     run the formatter's check, the linters and the layering check"
 	@echo "make bench    measure speed beside ns-3 and the copy-and-CRC floor"
-	@echo "              (these four first install any missing Debian packages)"
+	@echo "make fuzz     fuzz the frame parser [SECONDS=60]"
+	@echo "              (these five first install any missing Debian packages)"
 	@echo "make test-unit, test-sanitize, test-scenario, test-rtl, test-interop [ONLY=FILE%] [FILTER=SUITE.*]"
 	@echo "make plugin RTL_DIR=FOLDER PLUGIN=FILE.so   build your own packet builder for --rtl=FILE.so"
+	@echo "make soak [SEEDS=n] [RTL_SEEDS=n] [FIRST=n]   run random scenarios until one fails"
 	@echo "make format   reformat the C and C++ sources"
 	@echo "make clean    remove $(BUILD)"
 	@echo "Variables: BUILD=FOLDER, SANITIZE=1, V=1, WERROR=, CC, CFLAGS, CXX, CXXFLAGS, LDFLAGS"

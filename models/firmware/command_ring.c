@@ -13,7 +13,12 @@ struct command_in_service {
 
 static struct command_in_service *soonest(const struct command_ring *ring)
 {
-    return list_empty(&ring->in_service) ? NULL : CONTAINER_OF(ring->in_service.next, struct command_in_service, link);
+    return CONTAINER_OF(ring->in_service.next, struct command_in_service, link);
+}
+
+static picos_t next_finish(const struct command_ring *ring)
+{
+    return list_empty(&ring->in_service) ? TIME_NEVER : soonest(ring)->finishes;
 }
 
 static uint32_t service_cycles(const struct firmware_config *config, enum command_op op)
@@ -118,7 +123,6 @@ static void finish_command(struct command_ring *ring, struct command_in_service 
         ring->in_use = false;
         ring->fetched = ring->posted;
     }
-    free(entry);
 }
 
 static bool may_fetch(const struct command_ring *ring)
@@ -130,16 +134,19 @@ static bool may_fetch(const struct command_ring *ring)
 static picos_t step(struct block *block, picos_t now)
 {
     struct command_ring *ring = CONTAINER_OF(block, struct command_ring, block);
-    struct command_in_service *entry = soonest(ring);
+    struct command_in_service *done = next_finish(ring) <= now ? soonest(ring) : NULL;
 
-    if (entry && entry->finishes <= now)
-        finish_command(ring, entry, now);
+    if (done)
+        finish_command(ring, done, now);
     if (may_fetch(ring) && ring->fetch_at <= now) {
         fetch_command(ring, now);
         ring->fetch_at = now + 1;
     }
-    entry = soonest(ring);
-    return time_min(entry ? entry->finishes : TIME_NEVER, may_fetch(ring) ? ring->fetch_at : TIME_NEVER);
+
+    const picos_t next = time_min(next_finish(ring), may_fetch(ring) ? ring->fetch_at : TIME_NEVER);
+
+    free(done);
+    return next;
 }
 
 void command_ring_init(struct command_ring *ring, struct chip *chip, const struct firmware_config *config)

@@ -7,8 +7,8 @@ enum reason qp_create(struct chip *chip, uint32_t icid, const struct qp_command 
 
 /* These act on those of the halves that exist. */
 enum reason qp_modify(struct chip *chip, uint32_t icid, const struct qp_command *command, picos_t *ready);
-enum reason qp_query(struct chip *chip, uint32_t icid, unsigned halves, struct command_result *result, picos_t *ready);
-enum reason qp_destroy(struct chip *chip, uint32_t icid, unsigned halves, struct command_result *result,
+enum reason qp_query(struct chip *chip, uint32_t icid, unsigned wanted, struct command_result *result, picos_t *ready);
+enum reason qp_destroy(struct chip *chip, uint32_t icid, unsigned wanted, struct command_result *result,
                        picos_t *ready);
 
 /* Raises, at `time`, the events that let the driver use the icids again. */

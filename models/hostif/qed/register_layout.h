@@ -37,8 +37,9 @@
 #define QED_PCI_EXPRESS        0x70
 #define QED_PCI_MSIX           0xb0
 #define QED_PCI_DEVICE_CONTROL (QED_PCI_EXPRESS + 8)
-#define QED_PCI_FUNCTION_RESET 0x8000U /* returns the whole function, config space included, to its state at power-on  \
-                                        */
+#define QED_PCI_FUNCTION_RESET                                                                                         \
+    0x8000U /* returns the whole function, config space included, to its state at power-on                             \
+             */
 #define QED_PCI_MSIX_CONTROL (QED_PCI_MSIX + 2)
 #define QED_MSIX_MASK_ALL    0x4000U
 #define QED_MSIX_ENABLE      0x8000U

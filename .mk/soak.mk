@@ -1,0 +1,35 @@
+# The randomized tester, and copies of it with faults planted in the transport.
+
+SEEDS     ?= 100000
+RTL_SEEDS ?= 2000
+FIRST     ?= 1
+
+SOAK         := $(BUILD)/tests/soak
+SOAK_OBJECTS := $(call objects_of,$(wildcard tests/soak/*.c))
+PLANTED      := $(addprefix $(BUILD)/tests/planted/,$(shell sed -E '/^\#/d; s/ .*//' tests/soak/planted.txt))
+LINK_SOAK     = $(CC) -fno-lto $(SANITIZERS) $(LDFLAGS) $^ $(LIBS) -o $@
+
+$(SOAK): $(SOAK_OBJECTS) $(LIBRARY)
+	$(call say,LINK) $(LINK_SOAK)
+
+# The changed object comes first, so the linker leaves its namesake in the library.
+$(PLANTED): $(BUILD)/tests/planted/%: $(OBJ)/planted/%.o $(SOAK_OBJECTS) $(LIBRARY)
+	$(call say,LINK) $(LINK_SOAK)
+
+$(OBJ)/planted/%.o: tests/soak/planted.txt $(LIBRARY)
+	$(call say,PLANT) grep '^$* ' $< | { read -r _ file edit && source=models/transport/ib/$$file && \
+		sed "$$edit" $$source >$(@:.o=.c) && { ! cmp -s $$source $(@:.o=.c) || { echo "$* no longer applies"; exit 1; }; }; }
+	@$(CC) $(C_LANGUAGE) $(INCLUDES) $(CPPFLAGS) $(SANITIZERS) -O1 -c $(@:.o=.c) -o $@
+
+test-scenario test-all: $(SOAK) $(PLANTED)
+
+.PHONY: soak soak-plain soak-rtl
+soak:
+	@.mk/packages install build
+	@$(MAKE) soak-rtl soak-plain
+
+soak-rtl: $(SOAK) $(RTL_PLUGIN)
+	@$(SOAK) $(FIRST) $(RTL_SEEDS) $(abspath $(RTL_PLUGIN))
+
+soak-plain: $(SOAK)
+	@$(SOAK) $$(($(FIRST) + $(RTL_SEEDS))) $$(($(SEEDS) - $(RTL_SEEDS)))

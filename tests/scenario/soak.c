@@ -1,0 +1,47 @@
+/* A few hundred seeds of the randomized tester, and proof that it catches faults in the transport. */
+#include <string.h>
+
+#include "program.h"
+
+#define SOAK test_build_path("tests/soak")
+
+TEST(soak, four_hundred_seeds_pass)
+{
+    const struct test_run soak = RUN(SOAK, "1", "400");
+
+    CHECK_MSG(soak.status == 0, "%s%s", soak.err, soak.out);
+    CHECK_CONTAINS(soak.out, "400 seeds from 1 passed");
+}
+
+TEST(soak, forty_seeds_give_the_same_digest_with_the_rtl)
+{
+    const struct test_run soak = RUN(SOAK, "1000", "40", test_build_path("lib/rnicsim/pkt_builder.so"));
+
+    CHECK_MSG(soak.status == 0, "%s%s", soak.err, soak.out);
+    CHECK(!strstr(soak.out, " 0 through the RTL"));
+}
+
+/* The scenario that a faulty transport prints is whole and fair: the real one passes it. */
+static void check_caught(const char *name)
+{
+    const struct test_run soak = RUN(test_build_path(test_format("tests/planted/%s", name)), "1", "400");
+
+    if (CHECK_MSG(soak.status == 1 && strstr(soak.err, "failure at"), "%s went unnoticed: %s", name, soak.out))
+        CHECK_PASSED(SUMMARIZE(soak.out));
+}
+
+TEST(soak, each_planted_fault_is_caught)
+{
+    char *list = test_read_file(test_source_path("tests/soak/planted.txt"), NULL), *rest;
+    int caught = 0;
+
+    REQUIRE(list);
+    for (char *line = strtok_r(list, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
+        if (line[0] == '#')
+            continue;
+        line[strcspn(line, " ")] = '\0';
+        check_caught(line);
+        caught++;
+    }
+    CHECK(caught >= 10);
+}

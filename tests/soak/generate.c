@@ -1,0 +1,241 @@
+#include "generate.h"
+
+#include <inttypes.h>
+#include <stdbool.h>
+
+#include "base/rng.h"
+#include "base/util.h"
+
+#define MAX_CONNECTIONS 4
+#define ANY_STATUS                                                                                                     \
+    "[SUCCESS, WR_FLUSH_ERR, RETRY_EXC_ERR, RNR_RETRY_EXC_ERR, REM_ACCESS_ERR, REM_INV_REQ_ERR, REM_OP_ERR, "          \
+    "LOC_LEN_ERR, LOC_ACCESS_ERR]"
+
+#define PICK(generator, ...)                                                                                           \
+    ((const unsigned[]){__VA_ARGS__}[below(generator, sizeof((const unsigned[]){__VA_ARGS__}) / sizeof(unsigned))])
+#define PICK_WORD(generator, ...)                                                                                      \
+    ((const char *const[]){__VA_ARGS__}[below(generator, sizeof((const char *const[]){__VA_ARGS__}) / sizeof(char *))])
+
+enum weather {
+    WEATHER_AIMED,  /* a few faults, fewer than the retries */
+    WEATHER_LIGHT,  /* some loss throughout */
+    WEATHER_DOOMED, /* few retries, heavy loss and wrong keys: requests may fail, but only as a whole and in order */
+};
+
+struct connection {
+    unsigned from, to, mtu, psn;
+    bool manual_receives;
+};
+
+struct generator {
+    struct rng rng;
+    FILE *out;
+    enum weather weather;
+    unsigned host_count, connection_count;
+    unsigned timeout; /* the code */
+    struct connection connections[MAX_CONNECTIONS];
+};
+
+static unsigned below(struct generator *generator, size_t bound)
+{
+    return (unsigned)rng_below(&generator->rng, bound);
+}
+
+static bool chance(struct generator *generator, unsigned percent)
+{
+    return below(generator, 100) < percent;
+}
+
+/* Most settings keep their defaults, so that the odd ones meet a device that otherwise works. */
+static void maybe_set(struct generator *generator, const char *key, unsigned value)
+{
+    if (chance(generator, 25))
+        fprintf(generator->out, "%s: %u, ", key, value);
+}
+
+static void write_profile(struct generator *g)
+{
+    fprintf(g->out, "nic:\n  clock: %s\n  pcie: {", PICK_WORD(g, "250MHz", "250MHz", "200MHz", "800MHz"));
+    maybe_set(g, "generation", PICK(g, 3, 5));
+    maybe_set(g, "lanes", PICK(g, 4, 8));
+    maybe_set(g, "max_payload", PICK(g, 128, 512));
+    maybe_set(g, "max_read_request", PICK(g, 128, 4096));
+    maybe_set(g, "tags", PICK(g, 4, 32));
+    maybe_set(g, "write_buffer", 4096);
+    fputs("}\n  cache: {", g->out);
+    maybe_set(g, "contexts", 16);
+    maybe_set(g, "translations", PICK(g, 1, 4));
+    maybe_set(g, "misses_in_flight", PICK(g, 1, 3));
+    fputs("}\n  send: {", g->out);
+    maybe_set(g, "fetch_bytes", PICK(g, 64, 128, 4096));
+    maybe_set(g, "wqes_in_flight", PICK(g, 1, 2, 5));
+    maybe_set(g, "window", PICK(g, 1, 2, 7, 64));
+    maybe_set(g, "ack_request_every", PICK(g, 1, 3, 1000));
+    maybe_set(g, "buffer", 8192);
+    maybe_set(g, "buffer_packets", PICK(g, 1, 4));
+    fputs("}\n  receive: {", g->out);
+    maybe_set(g, "prefetch", PICK(g, 1, 2, 32));
+    fprintf(g->out, "ack_holdoff: %uns}\n", PICK(g, 0, 200, 200, 3000));
+}
+
+static void write_network(struct generator *g)
+{
+    g->host_count = PICK(g, 2, 2, 2, 3);
+    fprintf(g->out, "hosts: %u\nlink: {rate: %uGbps, ", g->host_count, PICK(g, 25, 100, 100, 400));
+    fprintf(g->out, "delay: %uns}\n", PICK(g, 0, 500, 500, 5000));
+}
+
+static unsigned first_psn(struct generator *g)
+{
+    const unsigned near = below(g, 40);
+
+    return PICK(g, 0, 0xffffff - near, 0xffffff - near, 0x7fffff - near, below(g, 1 << 24));
+}
+
+static void write_connection(struct generator *g, unsigned index)
+{
+    struct connection *connection = &g->connections[index];
+    const bool doomed = g->weather == WEATHER_DOOMED;
+
+    connection->from = below(g, g->host_count);
+    connection->to =
+        chance(g, 8) ? connection->from : (connection->from + 1 + below(g, g->host_count - 1)) % g->host_count;
+    connection->mtu = 256U << below(g, 5);
+    connection->psn = first_psn(g);
+    /* An RNR NAK does not reload the retry count, so loss that goes on would use it up. */
+    connection->manual_receives = g->weather != WEATHER_LIGHT && chance(g, 25);
+    fprintf(g->out, "  - {name: q%u, from: h%u, to: h%u, mtu: %u, psn: 0x%x, timeout: %u", index, connection->from,
+            connection->to, connection->mtu, connection->psn, g->timeout);
+    fprintf(g->out, ", reverse_psn: 0x%x", first_psn(g));
+    fprintf(g->out, ", read_depth: %u", PICK(g, 1, 2, 16));
+    fprintf(g->out, ", min_rnr_timer: %u", PICK(g, 1, 1, 3, 6));
+    if (chance(g, 15))
+        fprintf(g->out, ", count: %u", PICK(g, 2, 5, 10));
+    if (doomed)
+        fprintf(g->out, ", retry_cnt: %u", below(g, 4));
+    if (doomed)
+        fprintf(g->out, ", rnr_retry: %u", below(g, 7));
+    fputs(connection->manual_receives ? ", receives: manual}\n" : "}\n", g->out);
+}
+
+static void write_aim(struct generator *g)
+{
+    const unsigned index = below(g, g->connection_count);
+    const struct connection *connection = &g->connections[index];
+
+    fprintf(g->out, "conn: q%u, ", index);
+    if (chance(g, 50))
+        fprintf(g->out, "from: h%u, ", chance(g, 50) ? connection->from : connection->to);
+    if (chance(g, 60))
+        fprintf(g->out, "psn: 0x%x, ", (connection->psn + below(g, PICK(g, 3, 12, 60))) & 0xffffff);
+    else
+        fprintf(g->out, "opcode: %u, ", chance(g, 30) ? 0x11 : below(g, 0x15));
+}
+
+static void write_faults(struct generator *g)
+{
+    fputs("faults:\n", g->out);
+    if (g->weather == WEATHER_LIGHT)
+        fprintf(g->out, "  - loss: {rate: %s%%}\n", PICK_WORD(g, "0.5", "1", "2"));
+    if (g->weather == WEATHER_DOOMED)
+        fprintf(g->out, "  - loss: {rate: %u%%}\n", PICK(g, 0, 3, 20));
+    /* A lost packet costs at most one retry, and there are seven. */
+    for (unsigned left = g->weather == WEATHER_AIMED ? 1 + below(g, 6) : 1, times; left; left -= times) {
+        times = 1 + below(g, MIN(left, 3));
+        fprintf(g->out, "  - %s: {", PICK_WORD(g, "drop", "drop", "corrupt"));
+        write_aim(g);
+        fprintf(g->out, "times: %u}\n", times);
+    }
+}
+
+static unsigned message_size(struct generator *g, unsigned mtu)
+{
+    const unsigned whole = mtu * (1 + below(g, 4));
+
+    return PICK(g, 0, below(g, 300), below(g, 300), whole - 1, whole, whole + 1, below(g, 6 * mtu), below(g, 20 * mtu));
+}
+
+static void write_posting_options(struct generator *g, unsigned count)
+{
+    const unsigned depth = PICK(g, 1, 2, 5, 16, 64);
+
+    fprintf(g->out, "count: %u, depth: %u", count, depth);
+    if (chance(g, 25))
+        fprintf(g->out, ", signal_every: %u", 1 + below(g, depth));
+    if (chance(g, 15))
+        fputs(", fence: true", g->out);
+    fputs(g->weather == WEATHER_DOOMED ? ", status: " ANY_STATUS "}\n" : "}\n", g->out);
+}
+
+static void write_receives(struct generator *g, unsigned index, unsigned at, unsigned size, unsigned count)
+{
+    const bool doomed = g->weather == WEATHER_DOOMED;
+
+    if (chance(g, 70))
+        fprintf(g->out, "  - wait: %uus\n", 1 + below(g, 60));
+    size = doomed && chance(g, 10) ? size / 2 : size + below(g, 3);
+    fprintf(g->out, "  - recv: {conn: q%u, at: h%u, size: %u, count: %u, sges: %u%s}\n", index, at, size, count,
+            1 + below(g, 4), doomed ? ", status: " ANY_STATUS : "");
+}
+
+static void write_transfer(struct generator *g, unsigned index, unsigned from, unsigned count)
+{
+    const struct connection *connection = &g->connections[index];
+    const char *op = PICK_WORD(g, "write", "send", "read");
+    const bool sends = op[0] == 's', reads = op[0] == 'r', immediate = !reads && chance(g, 30);
+    const unsigned size = message_size(g, connection->mtu);
+
+    fprintf(g->out, "  - %s: {conn: q%u, from: h%u, size: %u, ", op, index, from, size);
+    if (immediate)
+        fprintf(g->out, "imm: %u, ", below(g, UINT32_MAX));
+    if (!reads && size <= 256 && chance(g, 40))
+        fputs("inline: true, ", g->out);
+    maybe_set(g, "sges", 1 + below(g, 4));
+    maybe_set(g, "offset", below(g, 4096));
+    if (!sends && g->weather == WEATHER_DOOMED && chance(g, 10))
+        fputs("rkey: 0xbad, ", g->out);
+    write_posting_options(g, count);
+    if (connection->manual_receives && (sends || immediate))
+        write_receives(g, index, connection->from + connection->to - from, size, count);
+}
+
+static void write_step(struct generator *g)
+{
+    const unsigned index = below(g, g->connection_count), count = PICK(g, 1, 1, 3, 8, 20);
+    const unsigned from = chance(g, 75) ? g->connections[index].from : g->connections[index].to;
+    const unsigned kind = below(g, 100);
+
+    if (kind < 72) {
+        write_transfer(g, index, from, count);
+    } else if (kind < 84) {
+        fprintf(g->out, "  - fetch_add: {conn: q%u, from: h%u, add: %u, ", index, from, 1 + below(g, 3));
+        write_posting_options(g, count);
+    } else if (kind < 90) {
+        fprintf(g->out, "  - cmp_swap: {conn: q%u, from: h%u, compare: %u, ", index, from, below(g, 4));
+        fprintf(g->out, "swap: %u, ", below(g, 4));
+        write_posting_options(g, count);
+    } else if (kind < 95) {
+        fputs("  - wait: all\n", g->out);
+    } else {
+        fprintf(g->out, "  - wait: %uus\n", 1 + below(g, 30));
+    }
+}
+
+void generate_scenario(uint64_t seed, FILE *out)
+{
+    struct generator generator = {.rng = rng_stream(seed, 0), .out = out}, *g = &generator;
+
+    g->weather = PICK(g, WEATHER_AIMED, WEATHER_AIMED, WEATHER_LIGHT, WEATHER_LIGHT, WEATHER_DOOMED);
+    g->timeout = g->weather == WEATHER_DOOMED ? PICK(g, 1, 3, 6) : PICK(g, 6, 7, 14);
+    g->connection_count = 1 + below(g, PICK(g, 1, MAX_CONNECTIONS));
+    fprintf(out, "seed: %" PRIu64 "\n", seed);
+    write_profile(g);
+    write_network(g);
+    fputs("connections:\n", out);
+    for (unsigned i = 0; i < g->connection_count; i++)
+        write_connection(g, i);
+    write_faults(g);
+    fputs("steps:\n", out);
+    for (unsigned left = 1 + below(g, 10); left; left--)
+        write_step(g);
+}

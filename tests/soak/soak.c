@@ -1,0 +1,169 @@
+/* The randomized tester: runs the scenarios of a range of seeds, and prints the first that fails.
+ * Usage: soak FIRST COUNT [RTL_PLUGIN]    or    soak --print SEED
+ *
+ * The oracle is the scenario runner's verifier, which sees only verbs and host memory and shares no code with the
+ * transport. It checks delivery exactly once and in order, every byte, and one completion for each request. A run
+ * that stalls, or is still going at the time limit, has failed to make progress. */
+#include <inttypes.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/util.h"
+#include "generate.h"
+#include "report/summary.h"
+#include "run/run.h"
+
+#define TIME_LIMIT        (1000 * PICOS_PER_S)
+#define SLICE_LIMIT       200000 /* of the runner's looks at its caller: against a storm of packets that gets nowhere */
+#define EVERY_CYCLE_LIMIT (100 * PICOS_PER_US)
+#define EVERY_CYCLE_SHARE 16
+
+struct totals {
+    uint64_t requests, packets, retransmitted, failed_requests, every_cycle_runs, rtl_frames;
+};
+
+static char last_words[16384]; /* the scenario under way, for a crash to print */
+
+static void print_last_words(int signal_number)
+{
+    if (write(STDOUT_FILENO, last_words, strlen(last_words)) < 0)
+        _exit(EXIT_FAILURE);
+    (void)raise(signal_number);
+}
+
+static struct scenario *load(uint64_t seed)
+{
+    FILE *text = fmemopen(last_words, sizeof last_words, "w");
+    int file = memfd_create("scenario", 0);
+    char path[32];
+
+    if (!text || file < 0)
+        return NULL;
+    generate_scenario(seed, text);
+    (void)fclose(text);
+    (void)snprintf(path, sizeof path, "/proc/self/fd/%d", file);
+
+    struct scenario *scenario = write(file, last_words, strlen(last_words)) > 0
+                                    ? scenario_load(&(struct scenario_input){.path = path}, stderr)
+                                    : NULL;
+
+    close(file);
+    return scenario;
+}
+
+static bool within_slice_limit(void *slices, const struct run_progress *progress)
+{
+    (void)progress;
+    return ++*(unsigned *)slices < SLICE_LIMIT;
+}
+
+/* NULL if the run failed, after saying why. */
+static struct run_result *run(const struct scenario *scenario, struct run_options options)
+{
+    struct run_error error;
+    unsigned slices = 0;
+
+    options.has_until = true;
+    options.until = TIME_LIMIT;
+    options.keep_going = within_slice_limit;
+    options.context = &slices;
+
+    struct run_result *result = run_scenario(scenario, &options, &error);
+
+    if (result && result->ending == RUN_FINISHED && !result->failure_count)
+        return result;
+    if (!result)
+        fprintf(stderr, "%s\n", error.text);
+    else if (result->failure_count)
+        report_failures(result, stderr);
+    else
+        fputs("the run does not come to an end\n", stderr);
+    result_destroy(result);
+    return NULL;
+}
+
+static bool repeats_with(const struct scenario *scenario, const struct run_result *plain, struct run_options options,
+                         struct totals *totals)
+{
+    struct run_result *result = run(scenario, options);
+    const bool same = result && result->digest == plain->digest;
+
+    if (!same)
+        fprintf(stderr, "the run is not the same with %s\n", options.every_cycle ? "--every-cycle" : "--rtl");
+    else
+        totals->rtl_frames += result->rtl.frames;
+    totals->every_cycle_runs += options.every_cycle;
+    result_destroy(result);
+    return same;
+}
+
+static void add_up(const struct scenario *scenario, const struct run_result *result, struct totals *totals)
+{
+    for (uint32_t i = 0; i < scenario->step_count; i++) {
+        totals->requests += result->steps[i].completed;
+        totals->failed_requests += result->steps[i].completed - result->steps[i].completions[RNICSIM_WC_SUCCESS];
+    }
+    for (uint32_t i = 0; i < scenario->host_count; i++) {
+        totals->packets += result->hosts[i].counters.tx_packets;
+        totals->retransmitted += result->hosts[i].counters.retransmitted_packets;
+    }
+}
+
+static bool passes(uint64_t seed, const char *plugin, struct totals *totals)
+{
+    struct scenario *scenario = load(seed);
+    struct run_result *result = scenario ? run(scenario, (struct run_options){0}) : NULL;
+    bool passed = result != NULL;
+
+    if (passed)
+        add_up(scenario, result, totals);
+    if (passed && plugin)
+        passed = repeats_with(scenario, result, (struct run_options){.rtl_plugin = plugin}, totals);
+    if (passed && seed % EVERY_CYCLE_SHARE == 0 && result->sim_time < EVERY_CYCLE_LIMIT)
+        passed = repeats_with(scenario, result, (struct run_options){.every_cycle = true}, totals);
+    result_destroy(result);
+    scenario_destroy(scenario);
+    return passed;
+}
+
+static bool parse_number(const char *text, uint64_t *number)
+{
+    char *rest;
+
+    *number = strtoull(text, &rest, 0);
+    return rest != text && !*rest && *text != '-';
+}
+
+int main(int argc, char **argv)
+{
+    const struct sigaction once = {.sa_handler = print_last_words, .sa_flags = (int)SA_RESETHAND};
+    struct totals totals = {0};
+    uint64_t first, count;
+
+    if (argc == 3 && !strcmp(argv[1], "--print") && parse_number(argv[2], &first)) {
+        generate_scenario(first, stdout);
+        return EXIT_SUCCESS;
+    }
+    if (argc < 3 || argc > 4 || !parse_number(argv[1], &first) || !parse_number(argv[2], &count) || !count) {
+        fputs("usage: soak FIRST COUNT [RTL_PLUGIN]\n       soak --print SEED\n", stderr);
+        return 2;
+    }
+    sigaction(SIGABRT, &once, NULL);
+    sigaction(SIGSEGV, &once, NULL);
+    for (uint64_t seed = first; seed - first < count; seed++) {
+        if (!passes(seed, argv[3], &totals)) {
+            fprintf(stderr, "Seed %" PRIu64 " failed. `rnicsim run` repeats it from the scenario on standard output.\n",
+                    seed);
+            fputs(last_words, stdout);
+            return EXIT_FAILURE;
+        }
+    }
+    printf("%" PRIu64 " seeds from %" PRIu64 " passed: %" PRIu64 " requests (%" PRIu64 " meant to fail), %" PRIu64
+           " packets (%" PRIu64 " retransmitted, %" PRIu64 " through the RTL), %" PRIu64 " runs repeated every cycle\n",
+           count, first, totals.requests, totals.failed_requests, totals.packets, totals.retransmitted,
+           totals.rtl_frames, totals.every_cycle_runs);
+    return EXIT_SUCCESS;
+}
