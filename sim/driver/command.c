@@ -58,11 +58,12 @@ void device_answered(struct rnicsim_device *device, uint16_t echo, uint8_t code)
 
 static int post_and_wait(struct rnicsim_device *device, struct ramrod *ramrod)
 {
-    if (device->host->site.sched->halted)
-        return -ECANCELED;
-    spq_post(&device->spq, ramrod);
+    int error = device->host->site.sched->halted ? -ECANCELED : waiter_refusal(&device->waiter);
 
-    int error = device_await(device, is_done, ramrod, COMMAND_PATIENCE);
+    if (error)
+        return error;
+    spq_post(&device->spq, ramrod);
+    error = device_await(device, is_done, ramrod, COMMAND_PATIENCE);
 
     if (error)
         spq_give_up(&device->spq, ramrod);

@@ -18,45 +18,54 @@ static void cqe_landed(struct memory_watch *watch)
         cq->written(cq->written_context);
 }
 
-static int alloc_cq_ring(struct rnicsim_cq *cq, uint32_t cqe, struct ring *ring)
+static int alloc_next_ring(struct rnicsim_cq *cq, uint32_t cqe)
 {
     struct host *host = cq->device->host;
-    int error = ring_alloc(host, (cqe + 1) * QED_CQE_BYTES, "completion queue", ring);
+    int error = ring_alloc(host, (cqe + 1) * QED_CQE_BYTES, "completion queue", &cq->next_ring);
 
-    if (!error)
-        memory_allocation_at(&host->memory, ring->memory.address)->watch = &cq->watch;
-    return error;
+    if (error)
+        return error;
+    memory_allocation_at(&host->memory, cq->next_ring.memory.address)->watch = &cq->watch;
+    cq->next_capacity = cq->exact ? cqe : cq->next_ring.size / QED_CQE_BYTES - 1;
+    return 0;
 }
 
-static uint32_t capacity_of(const struct ring *ring)
+static bool next_toggle(const struct rnicsim_device *device, uint32_t icid)
 {
-    return ring->size / QED_CQE_BYTES - 1;
+    return bitmap_test(&device->toggles, icid) == ((device->quirks & RNICSIM_QUIRK_NO_TOGGLE_FLIP) != 0);
 }
 
-/* Sends the icid's toggle flipped, in bit 0 of `toggle`, and keeps the flip only if the command succeeds. */
-static int send_toggled(struct rnicsim_cq *cq, struct ramrod *ramrod, uint8_t *toggle)
+/* The device has run a create or a resize. If the CQ is still there, it moves to the ring that the command named. */
+static void follow_device(struct rnicsim_device *device, void *subject, uint32_t icid)
 {
-    bool flipped = !bitmap_test(&cq->device->toggles, cq->icid);
+    struct rnicsim_cq *cq = subject;
 
-    *toggle = flipped;
-
-    int error = device_command(cq->device, ramrod);
-
-    if (!error)
-        bitmap_assign(&cq->device->toggles, cq->icid, flipped);
-    return error;
+    bitmap_assign(&device->toggles, icid, next_toggle(device, icid));
+    if (!cq)
+        return;
+    /* The old ring's last CQE landed before the command's event did. */
+    if (cq->capacity)
+        cq_hold_unread(cq);
+    ring_free(device->host, &cq->ring);
+    cq->ring = cq->next_ring;
+    cq->next_ring = (struct ring){0};
+    cq->capacity = cq->next_capacity;
+    cq->offset = 0;
+    cq->phase = QED_CQE_PHASE;
 }
 
 static int offload(struct rnicsim_cq *cq, const struct rnicsim_cq_init_attr *attr)
 {
-    uint8_t data[QED_CQ_BYTES] = {[QED_CQ_CNQ] = (uint8_t)attr->comp_vector};
+    const struct sequel sequel = {.ran = follow_device, .undo = {{QED_RDMA_DESTROY_CQ, cq->icid}}, .undo_count = 1};
+    uint8_t data[QED_CQ_BYTES] = {
+        [QED_CQ_CNQ] = (uint8_t)attr->comp_vector, [QED_CQ_TOGGLE] = next_toggle(cq->device, cq->icid)};
 
     store_le64(data + QED_CQ_HANDLE, cq->handle);
-    store_le64(data + QED_CQ_PAGE_LIST, cq->ring.page_list.address);
-    store_le32(data + QED_CQ_MAX_ENTRIES, capacity_of(&cq->ring));
-    store_le16(data + QED_CQ_PAGES, ring_pages(&cq->ring));
+    store_le64(data + QED_CQ_PAGE_LIST, cq->next_ring.page_list.address);
+    store_le32(data + QED_CQ_MAX_ENTRIES, cq->next_capacity);
+    store_le16(data + QED_CQ_PAGES, ring_pages(&cq->next_ring));
     store_le16(data + QED_CQ_MODERATION_US, attr->cq_period);
-    return send_toggled(cq, &RAMROD(QED_PROTOCOL_ROCE, QED_RDMA_CREATE_CQ, cq->icid, data), data + QED_CQ_TOGGLE);
+    return device_command_with(cq->device, &RAMROD(QED_PROTOCOL_ROCE, QED_RDMA_CREATE_CQ, cq->icid, data), &sequel);
 }
 
 void cq_release(void *object)
@@ -71,13 +80,15 @@ void cq_release(void *object)
 static void free_cq(struct rnicsim_cq *cq)
 {
     ring_free(cq->device->host, &cq->ring);
+    ring_free(cq->device->host, &cq->next_ring);
     id_return(&cq->device->cqs, cq->icid);
     cq_release(cq);
 }
 
 int rnicsim_create_cq(struct rnicsim_device *device, const struct rnicsim_cq_init_attr *attr, struct rnicsim_cq **cq)
 {
-    if (!attr->cqe || attr->cqe > DRIVER_MAX_CQES || attr->comp_vector >= COMPLETION_VECTORS)
+    if (!attr->cqe || attr->cqe > DRIVER_MAX_CQES || attr->comp_vector >= COMPLETION_VECTORS ||
+        attr->create_flags & ~(unsigned)RNICSIM_CQ_CREATE_EXACT_SIZE)
         return -EINVAL;
 
     struct rnicsim_cq *created = must_calloc(1, sizeof *created);
@@ -89,7 +100,7 @@ int rnicsim_create_cq(struct rnicsim_device *device, const struct rnicsim_cq_ini
     }
     *created = (struct rnicsim_cq){.device = device,
                                    .consumed = counter_start(&device->host->faults, WRAP_CQ),
-                                   .phase = QED_CQE_PHASE,
+                                   .exact = attr->create_flags & RNICSIM_CQ_CREATE_EXACT_SIZE,
                                    .held = FIFO_OF(struct held_cqe),
                                    .handle = device_new_handle(device, icid),
                                    .icid = icid,
@@ -97,51 +108,53 @@ int rnicsim_create_cq(struct rnicsim_device *device, const struct rnicsim_cq_ini
                                    .watch.written = cqe_landed};
     list_init(&created->events);
 
-    int error = context_map(&device->registers, ILT_CONNECTIONS, icid);
+    int error = device_settle(device);
 
     if (!error)
-        error = alloc_cq_ring(created, attr->cqe, &created->ring);
+        error = context_map(&device->registers, ILT_CONNECTIONS, icid);
+    if (!error)
+        error = alloc_next_ring(created, attr->cqe);
     if (!error)
         error = offload(created, attr);
-    if (error)
+    if (error) {
         free_cq(created);
-    else
-        *cq = created;
-    return error;
+        return error;
+    }
+    follow_device(device, created, icid);
+    *cq = created;
+    return 0;
 }
 
-static int move_to_ring(struct rnicsim_cq *cq, const struct ring *ring)
+static int send_resize(struct rnicsim_cq *cq)
 {
-    uint8_t data[QED_RESIZE_BYTES] = {0}, result[QED_RESULT_BYTES];
+    uint8_t data[QED_RESIZE_BYTES] = {[QED_RESIZE_FLAGS] = next_toggle(cq->device, cq->icid)};
+    uint8_t result[QED_RESULT_BYTES];
     struct ramrod ramrod = RAMROD(QED_PROTOCOL_ROCE, QED_RDMA_RESIZE_CQ, cq->icid, data);
 
     ramrod.result = result;
     ramrod.result_size = sizeof result;
     ramrod.result_field = QED_RESIZE_RESULT;
-    store_le16(data + QED_RESIZE_PAGES, ring_pages(ring));
-    store_le32(data + QED_RESIZE_MAX_ENTRIES, capacity_of(ring));
-    store_le64(data + QED_RESIZE_PAGE_LIST, ring->page_list.address);
-    return send_toggled(cq, &ramrod, data + QED_RESIZE_FLAGS);
+    store_le16(data + QED_RESIZE_PAGES, ring_pages(&cq->next_ring));
+    store_le32(data + QED_RESIZE_MAX_ENTRIES, cq->next_capacity);
+    store_le64(data + QED_RESIZE_PAGE_LIST, cq->next_ring.page_list.address);
+    return device_command_with(cq->device, &ramrod, &(struct sequel){.ran = follow_device, .subject = cq});
 }
 
 int rnicsim_resize_cq(struct rnicsim_cq *cq, uint32_t cqe)
 {
-    struct ring ring = {0};
-    int error = cqe && cqe <= DRIVER_MAX_CQES ? alloc_cq_ring(cq, cqe, &ring) : -EINVAL;
+    int error = cqe && cqe <= DRIVER_MAX_CQES ? device_settle(cq->device) : -EINVAL;
 
-    if (!error)
-        error = move_to_ring(cq, &ring);
-    if (error) {
-        ring_free(cq->device->host, &ring);
+    if (error)
         return error;
-    }
-    /* The old ring's last CQE landed before the command's event did. */
-    cq_hold_unread(cq);
-    ring_free(cq->device->host, &cq->ring);
-    cq->ring = ring;
-    cq->offset = 0;
-    cq->phase = QED_CQE_PHASE;
-    return 0;
+    ring_free(cq->device->host, &cq->next_ring);
+    error = alloc_next_ring(cq, cqe);
+    if (!error)
+        error = send_resize(cq);
+    if (!error)
+        follow_device(cq->device, cq, cq->icid);
+    else if (!cq->device->doubt.open)
+        ring_free(cq->device->host, &cq->next_ring);
+    return error;
 }
 
 struct notification_count {
@@ -161,11 +174,11 @@ int rnicsim_destroy_cq(struct rnicsim_cq *cq)
     if (cq->users)
         return -EBUSY;
 
-    uint8_t result[QED_RESULT_BYTES];
-    int error = device_command_destroy(
-        cq->device, &RAMROD_FOR_RESULT(QED_PROTOCOL_ROCE, QED_RDMA_DESTROY_CQ, cq->icid, result), &cq->unanswered);
+    uint8_t result[QED_RESULT_BYTES] = {0};
+    struct ramrod ramrod = RAMROD_FOR_RESULT(QED_PROTOCOL_ROCE, QED_RDMA_DESTROY_CQ, cq->icid, result);
+    int error = device_command_destroy(cq->device, &ramrod, &cq->gone);
 
-    if (error)
+    if (error && !ramrod_found_bad_state(&ramrod))
         return error;
 
     struct notification_count count = {cq, load_le16(result + QED_DESTROYED_CQ_NOTIFICATIONS)};
@@ -202,7 +215,7 @@ void driver_watch_cq(struct rnicsim_cq *cq, void (*written)(void *context), void
 
 uint32_t rnicsim_cq_capacity(const struct rnicsim_cq *cq)
 {
-    return capacity_of(&cq->ring);
+    return cq->capacity;
 }
 
 void *rnicsim_cq_context(const struct rnicsim_cq *cq)

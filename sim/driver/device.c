@@ -33,8 +33,6 @@ static int start_function(struct rnicsim_device *device)
 
     store_le64(data + QED_PF_START_EQ_PAGE_LIST, ring->page_list.address);
     data[QED_PF_START_EQ_PAGES] = (uint8_t)ring_pages(ring);
-    /* Even a start that fails has used the command ring, which only a stop rewinds. */
-    device->function_started = true;
     return device_command(device, &RAMROD(QED_PROTOCOL_COMMON, QED_COMMON_PF_START, COMMAND_RING_CID, data));
 }
 
@@ -52,10 +50,7 @@ static int start_rdma(struct rnicsim_device *device)
         store_le16(cnq + QED_CNQ_ZONE, (uint16_t)i);
     }
 
-    int error = device_command(device, &RAMROD(QED_PROTOCOL_ROCE, QED_RDMA_FUNC_INIT, 0, data));
-
-    device->rdma_started = !error;
-    return error;
+    return device_command(device, &RAMROD(QED_PROTOCOL_ROCE, QED_RDMA_FUNC_INIT, 0, data));
 }
 
 static struct rnicsim_device *new_device(struct host *host)
@@ -66,6 +61,8 @@ static struct rnicsim_device *new_device(struct host *host)
     device->host = device->waiter.host = host;
     events_init(&device->events, &device->waiter);
     list_init(&device->address_handles);
+    device->undos = FIFO_OF(struct undo);
+    device->retiring_qps = FIFO_OF(struct retiring_qp);
     device->pds.limit = MAX_PDS;
     device->regions.limit = QED_MAX_REGIONS;
     device->cqs.limit = DRIVER_MAX_CQS;
@@ -73,6 +70,29 @@ static struct rnicsim_device *new_device(struct host *host)
     device->qps.limit = DRIVER_MAX_QPS;
     id_take(&device->regions, NULL, &reserved_key_index);
     return device;
+}
+
+/* A reset stops firmware whatever state it is in, but not the writes that are already on their way. */
+static void reset_function(struct rnicsim_device *device)
+{
+    struct waiter *waiter = &device->waiter;
+
+    device->host->interrupt_handler = NULL;
+    nic_config_write(device->host->nic, QED_PCI_DEVICE_CONTROL, 2, QED_PCI_FUNCTION_RESET);
+    (void)waiter_sleep(waiter, NULL, NULL, waiter_deadline(waiter, 2 * COMMAND_PATIENCE));
+    (void)enable_function(device->host);
+}
+
+static void shut_down(struct rnicsim_device *device, bool firmware_may_run)
+{
+    if (firmware_may_run)
+        reset_function(device);
+    dma_free_deferred(device->host);
+    interrupts_close(device);
+    registers_close(&device->registers);
+    nic_config_write(device->host->nic, QED_PCI_COMMAND, 2, 0);
+    spq_close(&device->spq);
+    driver_discard(device);
 }
 
 int driver_open(struct host *host, struct rnicsim_device **device)
@@ -90,7 +110,7 @@ int driver_open(struct host *host, struct rnicsim_device **device)
     for (size_t i = 0; !error && i < ARRAY_SIZE(steps); i++)
         error = steps[i](opened);
     if (error)
-        (void)driver_close(opened);
+        shut_down(opened, host->driver != NULL);
     else
         *device = opened;
     return error;
@@ -111,26 +131,23 @@ static int stop_firmware(struct rnicsim_device *device)
     struct ramrod stop_rdma = {.protocol = QED_PROTOCOL_ROCE, .opcode = QED_RDMA_FUNC_CLOSE};
     struct ramrod stop_function = {
         .protocol = QED_PROTOCOL_COMMON, .opcode = QED_COMMON_PF_STOP, .cid = COMMAND_RING_CID};
-    int qp_error = device_await(device, has_no_qps, device, COMMAND_PATIENCE);
-    int rdma_error = device->rdma_started ? device_command(device, &stop_rdma) : 0;
-    int function_error = device->function_started ? device_command(device, &stop_function) : 0;
+    int error = device_settle(device);
 
-    if (qp_error)
-        return qp_error;
-    return rdma_error ? rdma_error : function_error;
+    /* A destroy event that never comes no longer matters. */
+    (void)device_await(device, has_no_qps, device, COMMAND_PATIENCE);
+    if (!error)
+        error = device_command(device, &stop_rdma);
+    return error ? error : device_command(device, &stop_function);
 }
 
 int driver_close(struct rnicsim_device *device)
 {
     assert(!driver_has_objects(device));
 
+    const uint32_t drains = device->drains;
     int error = stop_firmware(device);
 
-    interrupts_close(device);
-    registers_close(&device->registers);
-    nic_config_write(device->host->nic, QED_PCI_COMMAND, 2, 0);
-    spq_close(&device->spq);
-    driver_discard(device);
+    shut_down(device, error || device->drains != drains);
     return error;
 }
 
@@ -147,10 +164,20 @@ void driver_discard(struct rnicsim_device *device)
     id_pool_release(&device->cqs, cq_release);
     id_pool_release(&device->regions, mr_release);
     id_pool_release(&device->pds, free);
+    fifo_release(&device->undos);
+    fifo_release(&device->retiring_qps);
     bitmap_release(&device->toggles);
     bitmap_release(&device->live_halves);
     registers_release(&device->registers);
     free(device);
+}
+
+int rnicsim_set_quirks(struct rnicsim_device *device, unsigned quirks)
+{
+    if (quirks & ~(unsigned)(RNICSIM_QUIRK_FORGET_TIMEOUTS | RNICSIM_QUIRK_NO_TOGGLE_FLIP))
+        return -EINVAL;
+    device->quirks = quirks;
+    return 0;
 }
 
 void rnicsim_query_device(const struct rnicsim_device *device, struct rnicsim_device_attr *attr)

@@ -24,6 +24,36 @@ struct vector {
     uint16_t consumed;
 };
 
+/* A command that destroys what another has created. */
+struct undo {
+    uint8_t opcode;
+    uint32_t cid;
+    uint32_t id; /* of a region or an SRQ */
+};
+
+/* What is to be done if a command runs although it has timed out, and its verb has failed. */
+struct sequel {
+    /* Called from the interrupt handler; may be NULL. */
+    void (*ran)(struct rnicsim_device *device, void *subject, uint32_t cid);
+    void *subject;
+    struct undo undo[2];
+    uint32_t undo_count;
+};
+
+/* The command that timed out. Nothing else is sent until its fate is known, so there is at most one. */
+struct doubt {
+    bool open;
+    uint16_t echo;
+    uint32_t cid;
+    struct sequel sequel;
+};
+
+/* A destroyed QP whose icids wait for their events. */
+struct retiring_qp {
+    picos_t overdue;
+    uint32_t pair;
+};
+
 struct rnicsim_device {
     struct host *host;
     struct waiter waiter;
@@ -31,28 +61,37 @@ struct rnicsim_device {
     struct registers registers;
     struct spq spq;
     struct vector vectors[1 + COMPLETION_VECTORS];
-    bool function_started, rdma_started;
+    struct doubt doubt;
+    struct fifo undos; /* of struct undo: due, and not yet sent */
+    unsigned quirks;
 
     struct id_pool pds, regions, cqs, srqs;
     struct id_pool qps;        /* id n stands for the icids 2n and 2n + 1 */
     struct bitmap toggles;     /* by icid: the value that the CQ's last create or resize sent */
     struct bitmap live_halves; /* by icid: from a QP half's creation to the event that ends its destruction */
+    struct fifo retiring_qps;
     struct list address_handles;
     uint32_t handles_issued;
 
-    uint32_t drains, unknown_echoes;
+    uint32_t drains, unknown_echoes, lost_events;
 };
 
-/* Blocks. 0, -EINVAL if firmware refuses, -EBUSY if it stays busy or silent, or -ECANCELED. */
-int device_command(struct rnicsim_device *device, struct ramrod *ramrod);
+/* Blocks. 0, -EINVAL if firmware refuses, -EBUSY if it stays busy or silent, or -ECANCELED. `sequel` may be NULL. */
+int device_command_with(struct rnicsim_device *device, struct ramrod *ramrod, const struct sequel *sequel);
 
-/* For a command that creates an object. If an earlier create that timed out has run after all and holds the id,
- * the `evictions` destroy that object first. */
-int device_command_create(struct rnicsim_device *device, struct ramrod *ramrod, struct ramrod *evictions, size_t count);
+static inline int device_command(struct rnicsim_device *device, struct ramrod *ramrod)
+{
+    return device_command_with(device, ramrod, 0);
+}
 
-/* For a command that destroys an object. `*unanswered` remembers that an attempt timed out: the next one then counts
- * as a success if firmware says that there is no such object. */
-int device_command_destroy(struct rnicsim_device *device, struct ramrod *ramrod, bool *unanswered);
+/* For a command that destroys an object. `*gone` is set if it times out and then runs; the next call sends nothing. */
+int device_command_destroy(struct rnicsim_device *device, struct ramrod *ramrod, bool *gone);
+
+/* Blocks until no command is in doubt and what a late one created has been destroyed. Every command begins so. */
+int device_settle(struct rnicsim_device *device);
+
+/* From the event ring: a command's answer. */
+void device_answered(struct rnicsim_device *device, uint16_t echo, uint8_t code);
 
 /* Blocks until an interrupt handler has made `done` true; -EBUSY if none does within about twice `patience`. */
 int device_await(struct rnicsim_device *device, bool (*done)(void *subject), void *subject, picos_t patience);

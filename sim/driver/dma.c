@@ -20,9 +20,20 @@ int dma_alloc(struct host *host, uint64_t length, const char *what, struct dma *
 
 void dma_free(struct host *host, struct dma *dma)
 {
-    if (dma->address)
+    if (dma->address && host->defers_frees) {
+        memory_allocation_at(&host->memory, dma->address)->watch = NULL;
+        *(uint64_t *)fifo_push(&host->deferred_frees) = dma->address;
+    } else if (dma->address) {
         host_free(host, dma->address);
+    }
     *dma = (struct dma){0};
+}
+
+void dma_free_deferred(struct host *host)
+{
+    host->defers_frees = false;
+    for (; host->deferred_frees.count; fifo_pop(&host->deferred_frees))
+        host_free(host, *(uint64_t *)fifo_front(&host->deferred_frees));
 }
 
 int page_list_alloc(struct host *host, uint64_t count, struct dma *list)

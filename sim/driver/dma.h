@@ -11,6 +11,8 @@ struct dma {
 
 int dma_alloc(struct host *host, uint64_t length, const char *what, struct dma *dma);
 void dma_free(struct host *host, struct dma *dma);
+/* Ends the host's `defers_frees`. */
+void dma_free_deferred(struct host *host);
 
 /* Room for `count` page addresses. */
 int page_list_alloc(struct host *host, uint64_t count, struct dma *list);

@@ -75,7 +75,7 @@ static void handle_event(struct rnicsim_device *device, const uint8_t *entry)
     uint64_t subject = load_le64(entry + QED_EQE_DATA);
 
     if (!(entry[QED_EQE_FLAGS] & QED_EQE_ASYNC))
-        device->unknown_echoes += spq_complete(&device->spq, load_le16(entry + QED_EQE_ECHO), entry[QED_EQE_DATA]) != 0;
+        device_answered(device, load_le16(entry + QED_EQE_ECHO), entry[QED_EQE_DATA]);
     else if (entry[QED_EQE_PROTOCOL] == QEDX_PROTOCOL)
         raise_qp_event(device, subject,
                        opcode == QEDX_ASYNC_PATH_MIGRATED ? RNICSIM_EVENT_PATH_MIG : RNICSIM_EVENT_PATH_MIG_ERR);
@@ -102,6 +102,8 @@ static void serve(struct rnicsim_device *device, uint32_t number)
             cq_notified(device, load_le64(entry));
         else if (entry[QED_EQE_PROTOCOL])
             handle_event(device, entry);
+        else
+            device->lost_events++;
         /* If the write of the next lap's entry is lost, this one must not be served again. */
         memset(entry, 0, size);
         vector->offset = (vector->offset + size) % vector->ring.size;

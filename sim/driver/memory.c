@@ -169,15 +169,8 @@ static void free_region(struct rnicsim_mr *mr)
     dma_free(device->host, &mr->root);
     id_return(&device->regions, mr->key >> 8);
     mr->pd->users--;
+    mr->pd->windows -= mr->is_window;
     mr_release(mr);
-}
-
-static int register_region(struct rnicsim_device *device, uint32_t index, struct ramrod *ramrod)
-{
-    uint8_t data[QED_DEREGISTER_BYTES] = {0};
-
-    store_le32(data + QED_DEREGISTER_INDEX, index);
-    return device_command_create(device, ramrod, &RAMROD(QED_PROTOCOL_ROCE, QED_RDMA_DEREGISTER_MR, 0, data), 1);
 }
 
 /* Only a fixed region has a `map`. */
@@ -193,8 +186,10 @@ static int create_region(struct rnicsim_pd *pd, enum qed_region_type type, const
         free(created);
         return -ENOMEM;
     }
-    *created = (struct rnicsim_mr){.pd = pd, .key = index << 8, .fast_lists = FIFO_OF(struct dma)};
+    *created = (struct rnicsim_mr){
+        .pd = pd, .key = index << 8, .is_window = type == QED_MR_TYPE_WINDOW, .fast_lists = FIFO_OF(struct dma)};
     pd->users++;
+    pd->windows += created->is_window;
     store_le16(data + QED_MR_PD, (uint16_t)pd->id);
     store_le32(data + QED_MR_INDEX, index);
 
@@ -203,7 +198,8 @@ static int create_region(struct rnicsim_pd *pd, enum qed_region_type type, const
     if (!error && map)
         error = describe_pages(created, map, access, data);
     if (!error)
-        error = register_region(device, index, &RAMROD(QED_PROTOCOL_ROCE, QED_RDMA_REGISTER_MR, 0, data));
+        error = device_command_with(device, &RAMROD(QED_PROTOCOL_ROCE, QED_RDMA_REGISTER_MR, 0, data),
+                                    &(struct sequel){.undo = {{QED_RDMA_DEREGISTER_MR, .id = index}}, .undo_count = 1});
     if (error)
         free_region(created);
     else
@@ -234,9 +230,12 @@ int rnicsim_dereg_mr(struct rnicsim_mr *mr)
 
     store_le32(data + QED_DEREGISTER_INDEX, mr->key >> 8);
 
-    int error = device_command_destroy(mr->pd->device, &RAMROD(QED_PROTOCOL_ROCE, QED_RDMA_DEREGISTER_MR, 0, data),
-                                       &mr->unanswered);
+    struct ramrod ramrod = RAMROD(QED_PROTOCOL_ROCE, QED_RDMA_DEREGISTER_MR, 0, data);
+    int error = device_command_destroy(mr->pd->device, &ramrod, &mr->gone);
 
+    /* Firmware gives one answer for a region that it has lost and for one that has windows bound to it. */
+    if (ramrod_found_bad_state(&ramrod))
+        error = !mr->is_window && mr->pd->windows ? -EBUSY : 0;
     if (!error)
         free_region(mr);
     return error;

@@ -7,12 +7,14 @@
 struct rnicsim_pd {
     struct rnicsim_device *device;
     uint32_t id, users;
+    uint32_t windows;
 };
 
 struct rnicsim_mr {
     struct rnicsim_pd *pd;
     uint32_t key;
-    bool unanswered;
+    bool is_window;
+    bool gone;               /* a destroy that timed out has run */
     struct dma leaves, root; /* a fixed region's page list; `root` only with two levels */
     /* A fast region's last mapping. The page lists of earlier ones stay until a later registration has completed. */
     uint64_t iova, length;
@@ -34,10 +36,13 @@ struct held_cqe {
 struct rnicsim_cq {
     struct rnicsim_device *device;
     struct ring ring;
+    uint32_t capacity;     /* one fewer than the slots in use */
+    struct ring next_ring; /* during a resize, or after one that timed out */
+    uint32_t next_capacity;
     uint32_t offset;   /* of the next CQE */
     uint32_t consumed; /* as the device counts */
     uint8_t phase;
-    bool armed, awaited, unanswered;
+    bool exact, armed, awaited, gone;
     uint16_t notifications;
     struct fifo held; /* older than all that is in the ring */
     uint64_t handle;
@@ -56,7 +61,7 @@ struct rnicsim_srq {
     uint32_t offset;
     uint32_t elements_posted, posted, completed;
     uint32_t id, users;
-    bool unanswered;
+    bool gone;
     struct rnicsim_srq_attr attr;
     void *context;
     struct list events;
@@ -87,7 +92,7 @@ struct work_queue {
     uint16_t posted, retired;
     uint8_t last_elements;
     bool offloaded; /* the device has a context for it */
-    bool unanswered;
+    bool gone;
 };
 
 struct rnicsim_qp {
@@ -98,7 +103,7 @@ struct rnicsim_qp {
     uint64_t handle;
     void *context;
     enum rnicsim_qp_type type;
-    bool signal_all, pushes, uses_block;
+    bool signal_all, pushes, uses_block, privileged;
     struct rnicsim_qp_attr attr; /* as last set, with the capacities */
     struct list events;
 };
@@ -140,8 +145,8 @@ int qp_create_halves(struct rnicsim_qp *qp, struct ramrod *ramrod, struct work_q
 int qp_destroy_half(struct rnicsim_qp *qp, struct work_queue *half);
 void qp_half_destroyed(struct rnicsim_device *device, uint16_t icid);
 
-/* Blocks until the device has finished destroying the icid's last owner. */
-int qp_await_icid(struct rnicsim_device *device, uint32_t icid);
+/* Forgets what was posted and the attributes, as a move to RESET does. */
+void qp_start_afresh(struct rnicsim_qp *qp);
 
 static inline struct rnicsim_qp *qp_of_handle(const struct rnicsim_device *device, uint64_t handle)
 {

@@ -7,7 +7,7 @@
 
 void qp_announce(struct rnicsim_qp *qp, struct work_queue *queue)
 {
-    if (queue->offloaded)
+    if (queue->offloaded && !queue->gone)
         device_ring(qp->device, queue == &qp->sq ? QED_DOORBELL_SQ : QED_DOORBELL_RQ, 4,
                     queue->icid | field_put(queue->posted, QED_DOORBELL_PRODUCER));
     else if (qp->attr.qp_state == RNICSIM_QPS_ERR)

@@ -155,7 +155,8 @@ static int build_registration(const struct rnicsim_qp *qp, const struct rnicsim_
     struct rnicsim_mr *mr = wr->wr.reg.mr;
     unsigned access = wr->wr.reg.access;
 
-    if (!mr || !mr->fast_lists.count || !may_rekey(qp, mr, wr->wr.reg.key) || !mr_access_is_valid(access))
+    if (!qp->privileged || !mr || !mr->fast_lists.count || !may_rekey(qp, mr, wr->wr.reg.key) ||
+        !mr_access_is_valid(access))
         return -EINVAL;
     mr->key = wqe->pending.region_key = wr->wr.reg.key;
     mr->mapping_posted = true;

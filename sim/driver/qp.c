@@ -7,52 +7,53 @@
 #include "driver/objects.h"
 #include "driver/transitions.h"
 
-#define KNOWN_CREATE_FLAGS (RNICSIM_QP_CREATE_CONTROL_BLOCK | RNICSIM_QP_CREATE_PUSH_DOORBELLS)
+#define KNOWN_CREATE_FLAGS                                                                                             \
+    (RNICSIM_QP_CREATE_CONTROL_BLOCK | RNICSIM_QP_CREATE_PUSH_DOORBELLS | RNICSIM_QP_CREATE_PRIVILEGED)
+
+/* Nothing tells a lost destroy event from a late one, so it is given up only long after any command would be. */
+#define DESTROY_EVENT_PATIENCE (60 * PICOS_PER_S)
+
+static bool is_retiring(const struct rnicsim_device *device, uint32_t pair)
+{
+    return bitmap_test(&device->qps.taken, pair) && !id_owner(&device->qps, pair);
+}
 
 /* The pair of icids is free once the QP is gone and the device has finished with both halves. */
 static void return_icids_if_unused(struct rnicsim_device *device, uint32_t pair)
 {
-    if (!id_owner(&device->qps, pair) && !bitmap_test(&device->live_halves, 2 * pair) &&
+    if (is_retiring(device, pair) && !bitmap_test(&device->live_halves, 2 * pair) &&
         !bitmap_test(&device->live_halves, 2 * pair + 1))
         id_return(&device->qps, pair);
 }
 
-int qp_create_halves(struct rnicsim_qp *qp, struct ramrod *ramrod, struct work_queue *const *halves, size_t count)
-{
-    uint8_t result[QED_RESULT_BYTES];
-    struct ramrod evictions[2];
-
-    for (size_t i = 0; i < count; i++)
-        evictions[i] = RAMROD_FOR_RESULT(QED_PROTOCOL_ROCE, QED_RDMA_DESTROY_QP, halves[i]->icid, result);
-
-    int error = device_command_create(qp->device, ramrod, evictions, count);
-
-    for (size_t i = 0; !error && i < count; i++) {
-        halves[i]->offloaded = true;
-        bitmap_assign(&qp->device->live_halves, halves[i]->icid, true);
-    }
-    return error;
-}
-
 void qp_half_destroyed(struct rnicsim_device *device, uint16_t icid)
 {
-    if (!bitmap_test(&device->live_halves, icid))
-        return;
     bitmap_assign(&device->live_halves, icid, false);
     return_icids_if_unused(device, icid / 2U);
 }
 
-int qp_destroy_half(struct rnicsim_qp *qp, struct work_queue *half)
+static bool retired_again(const struct fifo *retiring, uint32_t pair)
 {
-    if (!half->offloaded)
-        return 0;
+    for (uint32_t i = 1; i < retiring->count; i++)
+        if (((const struct retiring_qp *)fifo_at(retiring, i))->pair == pair)
+            return true;
+    return false;
+}
 
-    uint8_t result[QED_RESULT_BYTES];
-    int error = device_command_destroy(
-        qp->device, &RAMROD_FOR_RESULT(QED_PROTOCOL_ROCE, QED_RDMA_DESTROY_QP, half->icid, result), &half->unanswered);
+static void reclaim_overdue_icids(struct rnicsim_device *device)
+{
+    struct fifo *retiring = &device->retiring_qps;
 
-    half->offloaded = error != 0;
-    return error;
+    for (const struct retiring_qp *oldest; (oldest = fifo_front(retiring)); fifo_pop(retiring)) {
+        if (!is_retiring(device, oldest->pair))
+            continue;
+        if (oldest->overdue > host_time(device->host))
+            return;
+        if (retired_again(retiring, oldest->pair))
+            continue;
+        qp_half_destroyed(device, (uint16_t)(2 * oldest->pair));
+        qp_half_destroyed(device, (uint16_t)(2 * oldest->pair + 1));
+    }
 }
 
 struct awaited_icid {
@@ -67,15 +68,59 @@ static bool icid_is_idle(void *subject)
     return !bitmap_test(awaited->live_halves, awaited->icid);
 }
 
-int qp_await_icid(struct rnicsim_device *device, uint32_t icid)
+/* Blocks until the device has finished destroying the icid's last owner, or its event is given up. */
+static int await_icid(struct rnicsim_device *device, uint32_t icid)
 {
     struct awaited_icid awaited = {&device->live_halves, icid};
-    int error = icid_is_idle(&awaited) ? 0 : device_await(device, icid_is_idle, &awaited, COMMAND_PATIENCE);
+    int error = icid_is_idle(&awaited) ? 0 : device_await(device, icid_is_idle, &awaited, DESTROY_EVENT_PATIENCE / 2);
 
-    /* The event is taken to be lost, so that the caller's next attempt can succeed. */
-    if (error == -EBUSY)
-        bitmap_assign(&device->live_halves, icid, false);
+    if (error != -EBUSY)
+        return error;
+    bitmap_assign(&device->live_halves, icid, false);
+    return 0;
+}
+
+static void note_late_halves(struct rnicsim_device *device, void *subject, uint32_t cid)
+{
+    const struct sequel *sequel = &device->doubt.sequel;
+
+    (void)subject;
+    for (uint32_t i = 0; i < sequel->undo_count; i++)
+        bitmap_assign(&device->live_halves, cid + i, true);
+}
+
+int qp_create_halves(struct rnicsim_qp *qp, struct ramrod *ramrod, struct work_queue *const *halves, size_t count)
+{
+    struct sequel sequel = {.ran = note_late_halves, .undo_count = (uint32_t)count};
+    int error = device_settle(qp->device);
+
+    /* The responder comes first, so it waits for the end of the QP's whole earlier life. */
+    for (uint32_t icid = halves[0]->icid; !error && icid <= qp->sq.icid; icid++)
+        error = await_icid(qp->device, icid);
+    for (size_t i = 0; i < count; i++)
+        sequel.undo[i] = (struct undo){.opcode = QED_RDMA_DESTROY_QP, .cid = halves[i]->icid};
+    if (!error)
+        error = device_command_with(qp->device, ramrod, &sequel);
+    for (size_t i = 0; !error && i < count; i++) {
+        halves[i]->offloaded = true;
+        bitmap_assign(&qp->device->live_halves, halves[i]->icid, true);
+    }
     return error;
+}
+
+int qp_destroy_half(struct rnicsim_qp *qp, struct work_queue *half)
+{
+    if (!half->offloaded)
+        return 0;
+
+    uint8_t result[QED_RESULT_BYTES];
+    struct ramrod ramrod = RAMROD_FOR_RESULT(QED_PROTOCOL_ROCE, QED_RDMA_DESTROY_QP, half->icid, result);
+    int error = device_command_destroy(qp->device, &ramrod, &half->gone);
+
+    if (error && !ramrod_found_bad_state(&ramrod))
+        return error;
+    half->offloaded = false;
+    return 0;
 }
 
 void qp_release(void *object)
@@ -99,11 +144,17 @@ static void count_as_user(const struct rnicsim_qp *qp, int change)
 
 static void free_qp(struct rnicsim_qp *qp)
 {
-    ring_free(qp->device->host, &qp->sq.ring);
-    ring_free(qp->device->host, &qp->rq.ring);
+    struct rnicsim_device *device = qp->device;
+    const uint32_t pair = qp->rq.icid / 2U;
+
+    ring_free(device->host, &qp->sq.ring);
+    ring_free(device->host, &qp->rq.ring);
     count_as_user(qp, -1);
-    id_disown(&qp->device->qps, qp->rq.icid / 2U);
-    return_icids_if_unused(qp->device, qp->rq.icid / 2U);
+    id_disown(&device->qps, pair);
+    return_icids_if_unused(device, pair);
+    if (is_retiring(device, pair))
+        *(struct retiring_qp *)fifo_push(&device->retiring_qps) =
+            (struct retiring_qp){host_time(device->host) + DESTROY_EVENT_PATIENCE, pair};
     qp_release(qp);
 }
 
@@ -168,6 +219,7 @@ int rnicsim_create_qp(struct rnicsim_pd *pd, const struct rnicsim_qp_init_attr *
     struct rnicsim_qp *created = must_calloc(1, sizeof *created);
     uint32_t pair;
 
+    reclaim_overdue_icids(device);
     if (!id_take(&device->qps, created, &pair)) {
         free(created);
         return -ENOMEM;
@@ -182,6 +234,7 @@ int rnicsim_create_qp(struct rnicsim_pd *pd, const struct rnicsim_qp_init_attr *
         .context = attr->qp_context,
         .type = attr->qp_type,
         .signal_all = attr->sq_sig_all,
+        .privileged = attr->create_flags & RNICSIM_QP_CREATE_PRIVILEGED,
         .pushes = attr->create_flags & RNICSIM_QP_CREATE_PUSH_DOORBELLS,
         .uses_block = attr->qp_type != RNICSIM_QPT_RC || attr->create_flags & RNICSIM_QP_CREATE_CONTROL_BLOCK,
         .attr.cap = attr->cap,
@@ -201,20 +254,27 @@ int rnicsim_create_qp(struct rnicsim_pd *pd, const struct rnicsim_qp_init_attr *
 
 static void purge_completions(struct rnicsim_qp *qp)
 {
+    /* Searching a shared CQ for each of many idle QPs would take quadratic time. */
+    if (!qp->sq.pending.count && !qp->rq.pending.count && !qp->srq)
+        return;
     cq_purge(qp->sq.cq, qp);
     if (qp->rq.cq != qp->sq.cq)
         cq_purge(qp->rq.cq, qp);
+}
+
+void qp_start_afresh(struct rnicsim_qp *qp)
+{
+    purge_completions(qp);
+    rewind_queues(qp);
+    qp->attr = (struct rnicsim_qp_attr){.cap = qp->attr.cap};
 }
 
 int rnicsim_modify_qp(struct rnicsim_qp *qp, const struct rnicsim_qp_attr *attr, unsigned attr_mask)
 {
     int error = qp->uses_block ? qp_block_modify(qp, attr, attr_mask) : qp_ramrods_modify(qp, attr, attr_mask);
 
-    if (!error && qp->attr.qp_state == RNICSIM_QPS_RESET) {
-        purge_completions(qp);
-        rewind_queues(qp);
-        qp->attr = (struct rnicsim_qp_attr){.cap = qp->attr.cap};
-    }
+    if (!error && qp->attr.qp_state == RNICSIM_QPS_RESET)
+        qp_start_afresh(qp);
     return error;
 }
 
@@ -236,15 +296,16 @@ int rnicsim_destroy_qp(struct rnicsim_qp *qp)
     struct rnicsim_qp_attr to_error = {.qp_state = RNICSIM_QPS_ERR};
     int error = active ? rnicsim_modify_qp(qp, &to_error, RNICSIM_QP_STATE) : 0;
 
+    /* The control block's query may have found the QP in RESET, from which there is no way to ERR. */
+    if (error == -EINVAL && qp->attr.qp_state == RNICSIM_QPS_RESET)
+        error = 0;
     if (!error)
         error = qp_destroy_half(qp, &qp->rq);
     if (!error)
         error = qp_destroy_half(qp, &qp->sq);
     if (error)
         return error;
-    /* Searching a shared CQ for each of many idle QPs would take quadratic time. */
-    if (qp->sq.pending.count || qp->rq.pending.count || qp->srq)
-        purge_completions(qp);
+    purge_completions(qp);
     free_qp(qp);
     return 0;
 }

@@ -72,10 +72,11 @@ static enum rnicsim_qp_state state_of(const struct control_block *block)
 int qp_block_allocate(struct rnicsim_qp *qp)
 {
     static const uint8_t services[] = {[RNICSIM_QPT_RC] = IB_RC, [RNICSIM_QPT_UC] = IB_UC, [RNICSIM_QPT_UD] = IB_UD};
-    uint8_t data[QEDX_ALLOCATE_BYTES] = {
-        [QEDX_ALLOCATE_SERVICE] = services[qp->type],
-        [QEDX_ALLOCATE_FLAGS] = (uint8_t)(QEDX_ALLOCATE_PRIVILEGED | (qp->signal_all ? QEDX_ALLOCATE_SIGNAL_ALL : 0) |
-                                          (qp->srq ? QEDX_ALLOCATE_USES_SRQ : 0))};
+    uint8_t data[QEDX_ALLOCATE_BYTES] = {[QEDX_ALLOCATE_SERVICE] = services[qp->type],
+                                         [QEDX_ALLOCATE_FLAGS] =
+                                             (uint8_t)((qp->privileged ? QEDX_ALLOCATE_PRIVILEGED : 0) |
+                                                       (qp->signal_all ? QEDX_ALLOCATE_SIGNAL_ALL : 0) |
+                                                       (qp->srq ? QEDX_ALLOCATE_USES_SRQ : 0))};
 
     store_le16(data + QEDX_ALLOCATE_PD, (uint16_t)qp->pd->id);
     store_le16(data + QEDX_ALLOCATE_SRQ, qp->srq ? (uint16_t)qp->srq->id : 0);
@@ -212,6 +213,10 @@ int qp_block_modify(struct rnicsim_qp *qp, const struct rnicsim_qp_attr *attr, u
 
     if (error)
         return error;
+
+    /* A move to RESET may have run after it timed out. */
+    if (state_of(&block) == RNICSIM_QPS_RESET)
+        qp_start_afresh(qp);
 
     enum rnicsim_qp_state from = qp->attr.qp_state = state_of(&block);
     struct rnicsim_qp_attr next = qp->attr;

@@ -55,9 +55,6 @@ static int create_half(struct rnicsim_qp *qp, struct work_queue *half, const uin
     /* It is still there if an earlier transition failed and so did its undoing. */
     int error = qp_destroy_half(qp, half);
 
-    /* The responder comes first, so it waits for the end of the QP's whole earlier life. */
-    for (uint32_t icid = half->icid; !error && icid <= qp->sq.icid; icid++)
-        error = qp_await_icid(qp->device, icid);
     return error ? error : qp_create_halves(qp, &ramrod, &half, 1);
 }
 
@@ -70,7 +67,7 @@ static int create_responder(const struct change *change)
                                          [QED_RESPONDER_HOP_LIMIT] = change->route.hop_limit};
 
     store_le32(data + QED_RESPONDER_FLAGS,
-               field_put(QED_FLAVOR_IPV4, QED_RESPONDER_FLAVOR) | QED_RESPONDER_PRIVILEGED |
+               field_put(QED_FLAVOR_IPV4, QED_RESPONDER_FLAVOR) | flag_if(qp->privileged, QED_RESPONDER_PRIVILEGED) |
                    field_put(attr->min_rnr_timer, QED_RESPONDER_RNR_TIMER) |
                    (qp->srq ? QED_RESPONDER_USES_SRQ : QED_RESPONDER_CREDITS) |
                    flag_if(attr->qp_access_flags & RNICSIM_ACCESS_REMOTE_READ, QED_RESPONDER_READ) |
@@ -100,11 +97,11 @@ static int create_requester(const struct change *change)
                                          [QED_REQUESTER_TRAFFIC_CLASS] = change->route.traffic_class,
                                          [QED_REQUESTER_HOP_LIMIT] = change->route.hop_limit};
 
-    store_le16(data + QED_REQUESTER_FLAGS,
-               (uint16_t)(field_put(QED_FLAVOR_IPV4, QED_REQUESTER_FLAVOR) | QED_REQUESTER_PRIVILEGED |
-                          flag_if(qp->signal_all, QED_REQUESTER_SIGNAL_ALL) |
-                          field_put(attr->retry_cnt, QED_REQUESTER_RETRY_COUNT) |
-                          field_put(attr->rnr_retry, QED_REQUESTER_RNR_RETRY)));
+    store_le16(data + QED_REQUESTER_FLAGS, (uint16_t)(field_put(QED_FLAVOR_IPV4, QED_REQUESTER_FLAVOR) |
+                                                      flag_if(qp->privileged, QED_REQUESTER_PRIVILEGED) |
+                                                      flag_if(qp->signal_all, QED_REQUESTER_SIGNAL_ALL) |
+                                                      field_put(attr->retry_cnt, QED_REQUESTER_RETRY_COUNT) |
+                                                      field_put(attr->rnr_retry, QED_REQUESTER_RNR_RETRY)));
     store_le16(data + QED_REQUESTER_PKEY, DEFAULT_PKEY);
     store_le32(data + QED_REQUESTER_FLOW_LABEL, change->route.flow_label);
     store_le32(data + QED_REQUESTER_DEST_QP, attr->dest_qp_num);
@@ -233,7 +230,7 @@ static int destroy_both(struct rnicsim_qp *qp)
 
     if (!error)
         error = qp_destroy_half(qp, &qp->sq);
-    if (error && !qp->rq.offloaded)
+    if (error && (!qp->rq.offloaded || error == -EBUSY))
         qp->attr.qp_state = RNICSIM_QPS_ERR;
     return error;
 }

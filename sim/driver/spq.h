@@ -5,6 +5,7 @@
 #include "base/list.h"
 #include "driver/dma.h"
 #include "hostif/qed/command_layout.h"
+#include "hostif/qed/extension_layout.h"
 
 /* Each element has a buffer of its own for data and result, so a command that is given up keeps its bytes for a lap. */
 #define SPQ_BUFFER_BYTES  2048U
@@ -25,6 +26,12 @@ struct ramrod {
     bool done;
     uint8_t code; /* enum qedx_return_code */
 };
+
+/* Firmware has no such object, or says that it is in use. It drops one whose context it could not read back. */
+static inline bool ramrod_found_bad_state(const struct ramrod *ramrod)
+{
+    return ramrod->done && ramrod->code == QEDX_RETURN_BAD_STATE;
+}
 
 struct spq {
     struct host *host;

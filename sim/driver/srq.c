@@ -27,7 +27,8 @@ static int offload(struct rnicsim_srq *srq)
 {
     struct rnicsim_device *device = srq->pd->device;
     uint32_t ring_bytes = (srq->attr.max_wr + 1) * (1 + srq->attr.max_sge) * QED_ELEMENT_BYTES;
-    uint8_t data[QED_SRQ_BYTES] = {[QED_SRQ_FLAGS] = QED_SRQ_PRIVILEGED}, eviction[QED_SRQ_CHANGE_BYTES] = {0};
+    const struct sequel sequel = {.undo = {{QED_RDMA_DESTROY_SRQ, .id = srq->id}}, .undo_count = 1};
+    uint8_t data[QED_SRQ_BYTES] = {0};
     int error = context_map(&device->registers, ILT_SRQS, srq->id);
 
     if (!error)
@@ -43,9 +44,7 @@ static int offload(struct rnicsim_srq *srq)
     store_le16(data + QED_SRQ_ID, (uint16_t)srq->id);
     store_le16(data + QED_SRQ_PAGE_BYTES, HOST_PAGE_SIZE);
     store_le64(data + QED_SRQ_PRODUCERS, srq->producers.address);
-    store_le16(eviction + QED_SRQ_CHANGE_ID, (uint16_t)srq->id);
-    return device_command_create(device, &RAMROD(QED_PROTOCOL_ROCE, QED_RDMA_CREATE_SRQ, 0, data),
-                                 &RAMROD(QED_PROTOCOL_ROCE, QED_RDMA_DESTROY_SRQ, 0, eviction), 1);
+    return device_command_with(device, &RAMROD(QED_PROTOCOL_ROCE, QED_RDMA_CREATE_SRQ, 0, data), &sequel);
 }
 
 int rnicsim_create_srq(struct rnicsim_pd *pd, const struct rnicsim_srq_init_attr *attr, struct rnicsim_srq **srq)
@@ -105,12 +104,13 @@ int rnicsim_destroy_srq(struct rnicsim_srq *srq)
         return -EBUSY;
     store_le16(data + QED_SRQ_CHANGE_ID, (uint16_t)srq->id);
 
-    int error = device_command_destroy(srq->pd->device, &RAMROD(QED_PROTOCOL_ROCE, QED_RDMA_DESTROY_SRQ, 0, data),
-                                       &srq->unanswered);
+    struct ramrod ramrod = RAMROD(QED_PROTOCOL_ROCE, QED_RDMA_DESTROY_SRQ, 0, data);
+    int error = device_command_destroy(srq->pd->device, &ramrod, &srq->gone);
 
-    if (!error)
-        free_srq(srq);
-    return error;
+    if (error && !ramrod_found_bad_state(&ramrod))
+        return error;
+    free_srq(srq);
+    return 0;
 }
 
 void rnicsim_query_srq(const struct rnicsim_srq *srq, struct rnicsim_srq_attr *attr)

@@ -84,6 +84,7 @@ struct host *host_create(const struct site *site, const struct host_config *conf
     host->site.faults = &host->faults;
     host->config = *config;
     host->interrupts = FIFO_OF(struct interrupt);
+    host->deferred_frees = FIFO_OF(uint64_t);
     host->nic = nic_create(&host->site, nic, &port);
     sched_add(site->sched, &host->block, nic->clock_period, handle_interrupts);
     return host;
@@ -94,6 +95,7 @@ void host_destroy(struct host *host)
     nic_destroy(host->nic);
     memory_release(&host->memory);
     fifo_release(&host->interrupts);
+    fifo_release(&host->deferred_frees);
     host_faults_clear(&host->faults);
     free(host);
 }

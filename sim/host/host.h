@@ -28,8 +28,10 @@ struct host {
     struct memory memory;
     struct host_faults faults;
     struct nic *nic;
-    uint64_t link_rate; /* bits per second; set by whoever plugs the cable in */
-    picos_t cpu;        /* when software will have finished what it has begun */
+    uint64_t link_rate;         /* bits per second; set by whoever plugs the cable in */
+    enum link_layer link_layer; /* likewise */
+    uint16_t vlan;              /* likewise; 0 for none */
+    picos_t cpu;                /* when software will have finished what it has begun */
     /* Runs in a step of the host's own block. Interrupts are dropped while it is NULL. */
     void (*interrupt_handler)(void *driver, uint32_t vector);
     void *driver;

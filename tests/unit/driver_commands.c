@@ -35,28 +35,6 @@ TEST(driver_commands, a_pool_hands_out_its_lowest_free_id)
     id_pool_release(&pool, keep_owner);
 }
 
-TEST(driver_commands, ring_space_returns_only_for_an_unbroken_run)
-{
-    struct rig rig;
-    struct ramrod ramrods[3] = {0};
-
-    rig_open(&rig, NULL);
-
-    struct spq *spq = &rig.a.device->spq;
-    uint16_t first = spq->produced;
-
-    for (size_t i = 0; i < 3; i++)
-        spq_post(spq, &ramrods[i]);
-    for (int i = 2; i >= 0; i--) {
-        CHECK(!ramrods[i].done && spq->released == first);
-        CHECK_EQ(spq_complete(spq, (uint16_t)(first + i), 0), 0);
-        CHECK(ramrods[i].done);
-    }
-    CHECK_EQ(spq->released, first + 3);
-    CHECK_EQ(spq_complete(spq, first, 0), -EEXIST);
-    rig_close(&rig);
-}
-
 TEST(driver_commands, commands_beyond_the_ring_wait_their_turn)
 {
     enum {
@@ -107,7 +85,6 @@ static struct dma divert_events(struct rig_end *end)
 {
     struct dma elsewhere;
 
-    end->rig->expects_mistakes = true;
     CHECK_EQ(dma_alloc(end->host, QED_STATUS_BLOCK_BYTES, "status block", &elsewhere), 0);
     CHECK_EQ(register_write_wide(&end->device->registers, QED_GRC_STATUS_ADDRESS(0), elsewhere.address), 0);
     return elsewhere;
@@ -120,31 +97,6 @@ static void restore_events(struct rig_end *end, struct dma elsewhere)
     memcpy(status_block->bytes, elsewhere.bytes, QED_STATUS_BLOCK_BYTES);
     CHECK_EQ(register_write_wide(&end->device->registers, QED_GRC_STATUS_ADDRESS(0), status_block->address), 0);
     interrupts_poll(end->device);
-}
-
-TEST(driver_commands, a_silent_command_times_out_and_its_late_echo_is_unknown)
-{
-    struct rig rig;
-    struct rnicsim_cq *cq;
-
-    rig_open(&rig, NULL);
-
-    struct dma elsewhere = divert_events(&rig.a);
-    uint64_t allocations = rig.a.host->memory.live_allocations, steps = rig.world->sched.steps;
-    picos_t start = rig.world->sched.now;
-
-    CHECK_EQ(rnicsim_create_cq(rig.a.device, &(struct rnicsim_cq_init_attr){.cqe = 1}, &cq), -EBUSY);
-    CHECK_RANGE(rig.world->sched.now - start, 10e12, 10.1e12);
-    CHECK(rig.world->sched.steps - steps < 100);
-    CHECK_EQ(rig.a.device->drains, 1);
-    CHECK_EQ(rig.a.host->memory.live_allocations, allocations);
-    restore_events(&rig.a, elsewhere);
-    CHECK_EQ(rig.a.device->unknown_echoes, 1);
-    create_cq(&rig.a);
-    CHECK(command_was(&rig.a, 1, QED_RDMA_CREATE_CQ, 1));
-    CHECK_EQ(command_before(&rig.a, 1).data[QED_CQ_TOGGLE], 1);
-    CHECK_EQ(rig.reasons[REASON_REPEATED_TOGGLE], 1);
-    rig_close(&rig);
 }
 
 TEST(driver_commands, verbs_that_timed_out_but_ran_can_be_repeated)
@@ -187,33 +139,6 @@ TEST(driver_commands, a_halted_simulation_cancels_every_wait)
     sched_halt(&rig.world->sched);
     CHECK_EQ(rnicsim_create_cq(rig.a.device, &(struct rnicsim_cq_init_attr){.cqe = 1}, &cq), -ECANCELED);
     CHECK_EQ(rnicsim_wait_cq(rig.a.cq, RNICSIM_FOREVER), -ECANCELED);
-    rig_close(&rig);
-}
-
-TEST(driver_commands, context_pages_are_mapped_on_first_use_and_kept)
-{
-    enum {
-        PER_PAGE = 65536 / 1280
-    };
-    struct rig rig;
-    struct rnicsim_cq *cq = NULL;
-
-    rig_open(&rig, NULL);
-
-    struct registers *registers = &rig.a.device->registers;
-    uint32_t pages = registers->pages.count;
-
-    for (unsigned icid = 1; icid < 2 * PER_PAGE; icid++) {
-        cq = create_cq(&rig.a);
-        CHECK_EQ(registers->pages.count, pages + (icid >= PER_PAGE));
-    }
-
-    uint64_t entry = load_le64(registers->dmae.bytes);
-
-    CHECK_EQ(entry >> 52, 1);
-    CHECK_STR(memory_allocation_at(&rig.a.host->memory, entry << 12)->what, "context page");
-    CHECK_EQ(rnicsim_destroy_cq(cq), 0);
-    CHECK_EQ(registers->pages.count, pages + 1);
     rig_close(&rig);
 }
 

@@ -1,5 +1,6 @@
 #include <errno.h>
 
+#include "check/ring_checker.h"
 #include "driver/objects.h"
 #include "driver_log.h"
 
@@ -24,31 +25,16 @@ static unsigned phase_of_slot(const struct rnicsim_cq *cq, size_t slot)
     return cq->ring.memory.bytes[slot * 32 + 30] & 1;
 }
 
-TEST(driver_cq, the_create_toggle_alternates_but_the_phase_starts_at_one)
+TEST(driver_cq, qed_case_5_a_hundred_entries_make_a_ring_of_128_whose_phase_flips_each_lap)
 {
     struct rig rig;
 
-    rig_open(&rig, NULL);
-    for (unsigned life = 0; life < 3; life++) {
-        REQUIRE_EQ(rnicsim_create_cq(rig.a.device, &(struct rnicsim_cq_init_attr){.cqe = 8}, &rig.a.cq), 0);
-        CHECK(command_was(&rig.a, 1, 5, 1));
-        CHECK_EQ(command_before(&rig.a, 1).data[27], life != 1);
-        rig.a.qp = rig_create_qp(&rig.a);
-        rig_connect(&rig, rig.a.qp, rig_create_qp(&rig.b));
-        write_and_settle(&rig, life, 1);
-        CHECK_EQ(phase_of_slot(rig.a.cq, 0), 1);
-        CHECK_EQ(rig_next(&rig.a).wr_id, life);
-        CHECK_EQ(rnicsim_destroy_qp(rig.a.qp), 0);
-        CHECK_EQ(rnicsim_destroy_cq(rig.a.cq), 0);
-    }
-    rig_close(&rig);
-}
-
-TEST(driver_cq, a_hundred_entries_make_a_ring_of_128_whose_phase_flips_each_lap)
-{
-    struct rig rig;
+    struct rnicsim_cq *twin;
 
     open_with_cq_of(&rig, 100);
+    REQUIRE_EQ(rnicsim_create_cq(rig.a.device, &(struct rnicsim_cq_init_attr){.cqe = 100}, &twin), 0);
+    CHECK_EQ(load_le32(command_before(&rig.a, 1).data + 16), 127);
+    CHECK_EQ(load_le16(command_before(&rig.a, 1).data + 20), 1);
     CHECK_EQ(rnicsim_cq_capacity(rig.a.cq), 127);
     for (unsigned i = 0; i < 300; i++) {
         rig_post(&rig.a, RNICSIM_WR_RDMA_WRITE, i, 0, 8);
@@ -90,9 +76,7 @@ TEST(driver_cq, moderation_holds_a_notification_back)
     struct rnicsim_cq_init_attr attr = {.cqe = 8, .comp_vector = 3, .cq_period = 50};
 
     rig_open(&rig, NULL);
-    REQUIRE_EQ(rnicsim_create_cq(rig.a.device, &attr, &rig.a.cq), 0);
-    rig.a.qp = rig_create_qp(&rig.a);
-    rig_connect(&rig, rig.a.qp, rig_create_qp(&rig.b));
+    rig_use_cq(&rig, &attr);
     CHECK_EQ(rnicsim_req_notify_cq(rig.a.cq, 0), 0);
     rig_post(&rig.a, RNICSIM_WR_RDMA_WRITE, 0, 0, 8);
     CHECK_EQ(rnicsim_get_cq_event(rig.a.device, 50 * PICOS_PER_US, &notified), -ETIMEDOUT);
@@ -101,7 +85,7 @@ TEST(driver_cq, moderation_holds_a_notification_back)
     rig_close(&rig);
 }
 
-TEST(driver_cq, destroying_waits_for_a_notification_that_is_still_unread)
+TEST(driver_cq, qed_case_10_destroying_waits_for_a_notification_that_is_still_unread)
 {
     struct rig rig;
     struct rnicsim_cq *notified;
@@ -138,26 +122,7 @@ TEST(driver_cq, a_resize_keeps_unread_completions_in_order)
     rig_close(&rig);
 }
 
-TEST(driver_cq, overrunning_a_shrunk_cq_raises_an_error_and_overwrites_nothing)
-{
-    struct rig rig;
-    struct rnicsim_async_event event;
-
-    open_with_cq_of(&rig, 1000);
-    rig.expects_mistakes = true;
-    REQUIRE_EQ(rnicsim_resize_cq(rig.a.cq, 4), 0);
-    write_and_settle(&rig, 0, 127);
-    CHECK_EQ(rnicsim_get_async_event(rig.a.device, 0, &event), -ETIMEDOUT);
-    write_and_settle(&rig, 127, 4);
-    REQUIRE_EQ(rnicsim_get_async_event(rig.a.device, 0, &event), 0);
-    CHECK(event.event_type == RNICSIM_EVENT_CQ_ERR && event.element.cq == rig.a.cq);
-    for (unsigned i = 0; i < 127; i++)
-        REQUIRE_EQ(rig_next(&rig.a).wr_id, i);
-    CHECK(rig_stays_quiet(&rig.a));
-    rig_close(&rig);
-}
-
-TEST(driver_cq, resetting_a_qp_removes_only_its_own_completions)
+TEST(driver_cq, known_bug_10_resetting_a_qp_removes_only_its_own_completions)
 {
     struct rig rig;
 
@@ -182,6 +147,103 @@ TEST(driver_cq, resetting_a_qp_removes_only_its_own_completions)
     wc = rig_next(&rig.a);
     CHECK(wc.wr_id == 9 && wc.status == RNICSIM_WC_SUCCESS);
     rig_close(&rig);
+}
+
+/* Returns when the CQ's error came. */
+static picos_t overrun_while_resizing(void)
+{
+    struct rig_options options = rig_defaults();
+    struct rnicsim_async_event event = {0};
+    struct rnicsim_wc wc[8];
+    struct rig rig;
+
+    options.fabric.link.delay = 20 * PICOS_PER_US; /* so that nothing completes before the resize does */
+    rig_open(&rig, &options);
+    rig_use_cq(&rig, &(struct rnicsim_cq_init_attr){.cqe = 16, .create_flags = RNICSIM_CQ_CREATE_EXACT_SIZE});
+    for (uint64_t id = 0; id < 8; id++)
+        rig_post(&rig.a, RNICSIM_WR_RDMA_WRITE, id, 0, 8);
+    CHECK_EQ(rnicsim_resize_cq(rig.a.cq, 4), 0);
+    CHECK_EQ(rnicsim_cq_capacity(rig.a.cq), 4);
+    CHECK(rig.events[EVENT_FRAME_SENT] >= 8 && rig.events[EVENT_CQE_WRITTEN] == 0);
+    CHECK_EQ(rnicsim_get_async_event(rig.a.device, PICOS_PER_MS, &event), 0);
+    CHECK(event.event_type == RNICSIM_EVENT_CQ_ERR && event.element.cq == rig.a.cq);
+
+    const picos_t time = rig.world->sched.now;
+
+    CHECK_EQ(rig.events[EVENT_CQE_WRITTEN], 4);
+    if (CHECK_EQ(rnicsim_poll_cq(rig.a.cq, 8, wc), 4))
+        for (uint64_t id = 0; id < 4; id++)
+            CHECK(wc[id].wr_id == id && wc[id].status == RNICSIM_WC_SUCCESS);
+    rig_post(&rig.a, RNICSIM_WR_RDMA_WRITE, 8, 0, 8);
+    CHECK(rig_stays_quiet(&rig.a));
+    CHECK_EQ(rnicsim_resize_cq(rig.a.cq, 16), -EINVAL);
+    rig_close(&rig);
+    return time;
+}
+
+TEST(driver_cq, known_bug_11_the_fifth_completion_overruns_a_cq_shrunk_to_four_with_work_in_flight)
+{
+    const picos_t first = overrun_while_resizing();
+
+    CHECK_EQ(overrun_while_resizing(), first);
+}
+
+TEST(driver_cq, known_bug_12a_the_ninth_entry_of_a_ring_of_eight_has_the_other_phase)
+{
+    struct rig rig;
+
+    rig_open(&rig, NULL);
+    rig_use_cq(&rig, &(struct rnicsim_cq_init_attr){.cqe = 7, .create_flags = RNICSIM_CQ_CREATE_EXACT_SIZE});
+    for (unsigned id = 0; id < 9; id++) {
+        rig_post(&rig.a, RNICSIM_WR_RDMA_WRITE, id, 0, 8);
+        CHECK_EQ(rig_next(&rig.a).wr_id, id);
+        CHECK_EQ(phase_of_slot(rig.a.cq, id % 8), id < 8);
+    }
+    CHECK_EQ(phase_of_slot(rig.a.cq, 1), 1);
+    rig_close(&rig);
+}
+
+/* A qed request has no owner bit, so the library's late store is made to its flags. */
+TEST(driver_cq, known_bug_12a_an_entry_rewritten_after_the_head_moved_is_reported_with_its_slot)
+{
+    struct rig rig;
+
+    rig_open(&rig, NULL);
+
+    struct ring_checker *checker = ring_checker_create(rig.world);
+
+    rig_use_cq(&rig, &(struct rnicsim_cq_init_attr){.cqe = 16});
+    write_and_settle(&rig, 0, 8);
+    rig_post(&rig.a, RNICSIM_WR_RDMA_WRITE, 8, 0, 8);
+    rig.expects_mistakes = true;
+    rig.a.qp->sq.ring.memory.bytes[8 * 48 + QED_WQE_FLAGS] ^= QED_WQE_SOLICITED;
+    rig_run_for(&rig, PICOS_PER_MS);
+    CHECK_EQ(rig.reasons[REASON_WQE_CHANGED], 1);
+    CHECK_CONTAINS(rig.mistake, "send request 8 of QP 0xff0002, at byte 384");
+    ring_checker_destroy(checker);
+    rig_close(&rig);
+}
+
+TEST(driver_cq, known_bug_12b_four_requests_complete_across_the_24_and_32_bit_wraps)
+{
+    static const uint32_t starts[] = {0xfffffe, 0xfffffffe};
+
+    for (size_t i = 0; i < ARRAY_SIZE(starts); i++) {
+        struct rig_options options = rig_defaults();
+        struct rnicsim_wc wc[8];
+        struct rig rig;
+
+        options.short_of_wrap = 0 - starts[i];
+        options.attr.sq_psn = options.attr.rq_psn = 0xfffffe;
+        rig_open(&rig, &options);
+        CHECK_EQ(rig.a.cq->consumed, starts[i]);
+        write_and_settle(&rig, 0, 4);
+        CHECK_EQ(rnicsim_poll_cq(rig.a.cq, 8, wc), 4);
+        CHECK(wc[3].wr_id == 3 && wc[3].status == RNICSIM_WC_SUCCESS);
+        CHECK_EQ(rig.a.qp->sq.pending.count, 0);
+        CHECK_EQ(rnicsim_wait_cq(rig.a.cq, RNICSIM_FOREVER), -EDEADLK);
+        rig_close(&rig);
+    }
 }
 
 static void count_call(void *count)

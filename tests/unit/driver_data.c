@@ -252,8 +252,10 @@ TEST(driver_data, a_fast_region_is_registered_and_invalidated_from_either_end)
 {
     struct rig rig;
     struct rnicsim_mr *mr;
+    struct rig_options options = rig_defaults();
 
-    open_filled(&rig, NULL);
+    options.qp.create_flags = RNICSIM_QP_CREATE_PRIVILEGED;
+    open_filled(&rig, &options);
     REQUIRE_EQ(rnicsim_alloc_mr(rig.b.pd, 4, &mr), 0);
 
     uint32_t key = register_page(&rig.b, mr, 4096);
@@ -278,6 +280,24 @@ TEST(driver_data, a_fast_region_is_registered_and_invalidated_from_either_end)
     rig_close(&rig);
 }
 
+TEST(driver_data, only_a_privileged_qp_may_use_the_reserved_key)
+{
+    for (unsigned flags = 0; flags < 2 * RNICSIM_QP_CREATE_PRIVILEGED; flags++) {
+        struct rig_options options = rig_defaults();
+        struct rig rig;
+
+        options.qp.create_flags = flags;
+        rig_open(&rig, &options);
+
+        struct rnicsim_sge sge = {rig.a.buffer.addr, 8, RNICSIM_LOCAL_DMA_LKEY};
+        struct rnicsim_send_wr wr = rig_wr(&rig.a, RNICSIM_WR_RDMA_WRITE, 1, &sge);
+
+        CHECK_EQ(rig_execute(&rig.a, &wr),
+                 flags & RNICSIM_QP_CREATE_PRIVILEGED ? RNICSIM_WC_SUCCESS : RNICSIM_WC_LOC_PROT_ERR);
+        rig_close(&rig);
+    }
+}
+
 TEST(driver_data, a_window_opens_only_its_part_of_a_region)
 {
     struct rig rig;
@@ -296,6 +316,7 @@ TEST(driver_data, a_window_opens_only_its_part_of_a_region)
     CHECK_EQ(write_to(&rig, start, rnicsim_mw_rkey(mw), 100), RNICSIM_WC_SUCCESS);
     CHECK_EQ(write_to(&rig, start + 1, rnicsim_mw_rkey(mw), 100), RNICSIM_WC_REM_ACCESS_ERR);
     CHECK_BYTES(rig.b.bytes + 5000, rig.a.bytes, 100);
+    CHECK_EQ(rnicsim_dereg_mr(rig.b.mr), -EBUSY);
     CHECK_EQ(rnicsim_dealloc_mw(mw), 0);
     CHECK_EQ(rnicsim_dereg_mr(rig.b.mr), 0);
     rig_close(&rig);

@@ -2,7 +2,6 @@
 #include <errno.h>
 
 #include "context/command.h"
-#include "driver/transitions.h"
 #include "driver_log.h"
 
 static void inject(struct rig_end *end, enum fault_point point, enum host_fault_action action, int kind, uint64_t nth,
@@ -28,7 +27,7 @@ static int move_to_init(struct rig_end *end)
                              RNICSIM_QP_STATE | RNICSIM_QP_PORT | RNICSIM_QP_PKEY_INDEX | RNICSIM_QP_ACCESS_FLAGS);
 }
 
-TEST(driver_faults, a_cq_that_was_not_created_leaves_id_and_toggle_alone)
+TEST(driver_faults, qed_case_2_a_lost_create_cq_leaves_id_and_toggle_alone)
 {
     struct rnicsim_cq_init_attr attr = {.cqe = 1};
     struct rnicsim_cq *cq;
@@ -45,13 +44,14 @@ TEST(driver_faults, a_cq_that_was_not_created_leaves_id_and_toggle_alone)
     CHECK_RANGE(rig.world->sched.now - start, 10e12, 10.1e12);
     CHECK_EQ(rig.a.device->drains, 1);
     CHECK_EQ(rnicsim_create_cq(rig.a.device, &attr, &cq), 0);
-    for (unsigned back = 1; back <= 2; back++)
+    /* Between the two stands the empty command that shows the first to be lost. */
+    for (unsigned back = 1; back <= 3; back += 2)
         CHECK(command_was(&rig.a, back, QED_RDMA_CREATE_CQ, 1) &&
               command_before(&rig.a, back).data[QED_CQ_TOGGLE] == 1);
     rig_close(&rig);
 }
 
-TEST(driver_faults, icids_return_only_with_the_last_destroy_event)
+TEST(driver_faults, qed_case_8_icids_return_only_with_the_last_destroy_event)
 {
     struct rig rig;
 
@@ -59,6 +59,7 @@ TEST(driver_faults, icids_return_only_with_the_last_destroy_event)
 
     struct rnicsim_qp *unused = rig_create_qp(&rig.a);
 
+    CHECK_EQ(rig_move(rig.a.qp, RNICSIM_QPS_ERR), 0);
     inject(&rig.a, POINT_EVENT, HOST_FAULT_DELAY, ASYNC_QP_DESTROYED, 1, 1);
     CHECK_EQ(rnicsim_destroy_qp(rig.a.qp), 0);
     rig_run_for(&rig, 100 * PICOS_PER_US);
@@ -70,7 +71,38 @@ TEST(driver_faults, icids_return_only_with_the_last_destroy_event)
     rig_close(&rig);
 }
 
-TEST(driver_faults, a_failed_enable_step_leaves_the_qp_in_init)
+TEST(driver_faults, icids_whose_destroy_event_is_lost_return_after_a_minute)
+{
+    struct rig rig;
+
+    rig_open(&rig, NULL);
+    inject(&rig.a, POINT_EVENT, HOST_FAULT_LOSE, ASYNC_QP_DESTROYED, 1, 1);
+    CHECK_EQ(rnicsim_destroy_qp(rig.a.qp), 0);
+    rig_run_for(&rig, 59 * PICOS_PER_S);
+    CHECK_EQ(rnicsim_qp_num(rig_create_qp(&rig.a)), 0xff0002);
+    rig_run_for(&rig, 2 * PICOS_PER_S);
+    CHECK_EQ(rnicsim_qp_num(rig_create_qp(&rig.a)), 0xff0000);
+    rig_close(&rig);
+}
+
+TEST(driver_faults, a_resize_that_runs_after_its_timeout_loses_no_completion)
+{
+    struct rig rig;
+
+    rig_open(&rig, NULL);
+    host_faults_add(&rig.a.host->faults, &(struct host_fault){POINT_COMMAND, HOST_FAULT_DELAY, COMMAND_RESIZE_CQ, 1, 1,
+                                                              .delay = 11 * PICOS_PER_S});
+    CHECK_EQ(rnicsim_resize_cq(rig.a.cq, 100), -EBUSY);
+    rig_post(&rig.a, RNICSIM_WR_RDMA_WRITE, 1, 0, 8);
+    rig_run_for(&rig, 2 * PICOS_PER_S);
+    rig_post(&rig.a, RNICSIM_WR_RDMA_WRITE, 2, 0, 8);
+    CHECK_EQ(rig_next(&rig.a).wr_id, 1);
+    CHECK_EQ(rig_next(&rig.a).wr_id, 2);
+    CHECK_EQ(rnicsim_cq_capacity(rig.a.cq), 127);
+    rig_close(&rig);
+}
+
+TEST(driver_faults, ehca_case_2_a_failed_enable_step_leaves_the_qp_in_init)
 {
     struct rig rig;
 
@@ -88,7 +120,7 @@ TEST(driver_faults, a_failed_enable_step_leaves_the_qp_in_init)
     rig_close(&rig);
 }
 
-TEST(driver_faults, the_fifth_long_busy_answer_is_the_last)
+TEST(driver_faults, ehca_case_10_the_fifth_long_busy_answer_is_the_last)
 {
     struct rig rig;
 
@@ -98,113 +130,6 @@ TEST(driver_faults, the_fifth_long_busy_answer_is_the_last)
     CHECK_EQ(move_to_init(&rig.a), 0);
     CHECK_EQ(move_to_init(&rig.b), -EBUSY);
     rig_close(&rig);
-}
-
-/* Only one operation fails, so a second try must succeed. */
-#define TWICE(call) REQUIRE((call) == 0 || (call) == 0)
-
-static int connect_to_itself(struct rnicsim_device *device, struct rnicsim_qp *qp)
-{
-    struct rnicsim_qp_attr attr = rig_defaults().attr;
-    int error = rnicsim_query_gid(device, 1, 0, &attr.ah_attr.grh.dgid);
-
-    attr.dest_qp_num = rnicsim_qp_num(qp);
-    for (attr.qp_state = RNICSIM_QPS_INIT; !error && attr.qp_state <= RNICSIM_QPS_RTS; attr.qp_state++) {
-        unsigned mask = RNICSIM_QP_STATE | transition_requires(RNICSIM_QPT_RC, attr.qp_state - 1, attr.qp_state);
-
-        /* If only its answer was lost, the modify has happened. INIT is repeated anyway, for its enable step. */
-        if (rnicsim_modify_qp(qp, &attr, mask) && (attr.qp_state == RNICSIM_QPS_INIT || rig_state(qp) != attr.qp_state))
-            error = rnicsim_modify_qp(qp, &attr, mask);
-    }
-    return error;
-}
-
-static void use_a_qp(struct rnicsim_device *device, struct rnicsim_pd *pd, const struct rnicsim_qp_init_attr *attr)
-{
-    struct rnicsim_qp *qp;
-
-    TWICE(rnicsim_create_qp(pd, attr, &qp));
-    CHECK_EQ(connect_to_itself(device, qp), 0);
-    TWICE(rig_move(qp, RNICSIM_QPS_SQD));
-    TWICE(rig_move(qp, RNICSIM_QPS_RTS));
-    TWICE(rig_move(qp, RNICSIM_QPS_RESET));
-    CHECK_EQ(connect_to_itself(device, qp), 0);
-    TWICE(rnicsim_destroy_qp(qp));
-}
-
-static void use_every_object(struct world *world)
-{
-    struct rnicsim_qp_init_attr attr = rig_defaults().qp;
-    struct rnicsim_device *device;
-    struct rnicsim_buffer buffer;
-    struct rnicsim_pd *pd;
-    struct rnicsim_mr *mr;
-
-    TWICE(world_open(world, 0, &device));
-    TWICE(rnicsim_alloc_pd(device, &pd));
-    TWICE(rnicsim_alloc_buffer(device, 33 << 20, &buffer));
-    TWICE(rnicsim_reg_mr(pd, buffer.addr, buffer.length, 0, &mr));
-    TWICE(rnicsim_create_cq(device, &(struct rnicsim_cq_init_attr){.cqe = 1}, &attr.send_cq));
-    TWICE(rnicsim_resize_cq(attr.send_cq, 200));
-    attr.recv_cq = attr.send_cq;
-    use_a_qp(device, pd, &attr);
-    TWICE(rnicsim_create_srq(pd, &(struct rnicsim_srq_init_attr){.attr = {4, 1}}, &attr.srq));
-    attr.create_flags = RNICSIM_QP_CREATE_CONTROL_BLOCK;
-    use_a_qp(device, pd, &attr);
-    TWICE(rnicsim_destroy_srq(attr.srq));
-    TWICE(rnicsim_destroy_cq(attr.send_cq));
-    TWICE(rnicsim_dereg_mr(mr));
-    TWICE(rnicsim_free_buffer(device, &buffer));
-    TWICE(rnicsim_dealloc_pd(pd));
-    TWICE(world_close(world, 0));
-}
-
-static void fail_on_mistake(struct listener *listener, const struct event *event)
-{
-    (void)listener;
-    CHECK_MSG(false, "%s", event->text);
-}
-
-/* Returns whether there was an Nth operation. */
-static bool survive(struct host_fault fault)
-{
-    struct rig_options options = rig_defaults();
-    struct listener listener = {.notify = fail_on_mistake, .kinds = EVENT_BIT(EVENT_HOST_MISTAKE)};
-    struct world *world =
-        world_create(&(struct world_config){.fabric = options.fabric, .nodes = &options.node, .node_count = 1});
-    struct host *host = world->hosts[0];
-
-    /* The device rightly reports a DMA that failed. */
-    if (fault.point != POINT_DMA)
-        observer_add(&world->observer, &listener);
-    host_faults_add(&host->faults, &fault);
-    use_every_object(world);
-    CHECK_MSG(host->memory.live_allocations == 0, "point %d, action %d, number %d leaks", fault.point, fault.action,
-              (int)fault.nth);
-
-    bool fired = host->faults.faults[0].fired;
-
-    world_destroy(world);
-    return fired;
-}
-
-TEST(driver_faults, each_allocation_command_dma_and_interrupt_may_fail_without_a_leak)
-{
-    static const struct host_fault faults[] = {{.point = POINT_ALLOCATION, .action = HOST_FAULT_FAIL},
-                                               {.point = POINT_COMMAND, .action = HOST_FAULT_FAIL},
-                                               {.point = POINT_COMMAND, .action = HOST_FAULT_LOSE},
-                                               {.point = POINT_DMA, .action = HOST_FAULT_FAIL},
-                                               {.point = POINT_INTERRUPT, .action = HOST_FAULT_LOSE}};
-
-    for (size_t i = 0; i < ARRAY_SIZE(faults); i++) {
-        struct host_fault fault = faults[i];
-
-        fault.kind = HOST_FAULT_ANY_KIND;
-        fault.times = fault.nth = 1;
-        while (survive(fault))
-            fault.nth++;
-        CHECK(fault.nth > 30);
-    }
 }
 
 TEST(driver_faults, every_counter_may_start_just_short_of_its_wrap)

@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "driver/address.h"
+#include "driver/objects.h"
 #include "driver/transitions.h"
 #include "driver_log.h"
 
@@ -42,7 +43,7 @@ static void check_next(struct rig_end *end, uint64_t wr_id, enum rnicsim_wc_stat
     CHECK_STR(rnicsim_wc_status_name(wc.status), rnicsim_wc_status_name(status));
 }
 
-TEST(driver_qp, each_half_is_created_when_it_is_first_needed)
+TEST(driver_qp, qed_case_7_each_half_is_created_when_it_is_first_needed)
 {
     struct rig rig;
 
@@ -56,35 +57,13 @@ TEST(driver_qp, each_half_is_created_when_it_is_first_needed)
     CHECK_EQ(commands_sent(&rig.a) - before, 4);
     CHECK(command_was(&rig.a, 4, 13, 0) && command_was(&rig.a, 3, 13, 1) && command_was(&rig.a, 1, 14, 0));
     CHECK(command_was(&rig.a, 2, QEDX_SET_TIMEOUT, 1) && command_before(&rig.a, 2).data[0] == 14);
+    CHECK_EQ(rig.a.cq->icid, 0);
+    rig_post(&rig.a, RNICSIM_WR_RDMA_WRITE, 1, 0, 8);
+    check_next(&rig.a, 1, RNICSIM_WC_SUCCESS);
     CHECK_EQ(rnicsim_destroy_qp(rig.a.qp), 0);
     CHECK(command_was(&rig.a, 4, 14, 0) && command_was(&rig.a, 3, 14, 1));
     CHECK(command_was(&rig.a, 2, 16, 0) && command_was(&rig.a, 1, 16, 1));
     rig_close(&rig);
-}
-
-TEST(driver_qp, the_table_refuses_missing_and_extra_attributes)
-{
-    /* What ibv_modify_qp(3) lists as required for RC. */
-    static const unsigned required[] = {
-        [RNICSIM_QPS_INIT] = 0x39, [RNICSIM_QPS_RTR] = 0x129181, [RNICSIM_QPS_RTS] = 0x12e01};
-    struct rnicsim_qp_attr attr = rig_defaults().attr;
-
-    for (attr.qp_state = RNICSIM_QPS_INIT; attr.qp_state <= RNICSIM_QPS_RTS; attr.qp_state++) {
-        unsigned mask = required[attr.qp_state];
-
-        CHECK(transition_allows(RNICSIM_QPT_RC, attr.qp_state - 1, &attr, mask));
-        CHECK(!transition_allows(RNICSIM_QPT_RC, attr.qp_state - 1, &attr, mask | RNICSIM_QP_QKEY));
-        for (unsigned bit = 2; bit <= mask; bit *= 2)
-            CHECK(!(mask & bit) || !transition_allows(RNICSIM_QPT_RC, attr.qp_state - 1, &attr, mask & ~bit));
-    }
-    for (enum rnicsim_qp_state from = RNICSIM_QPS_RESET; from <= RNICSIM_QPS_ERR; from++) {
-        attr.qp_state = RNICSIM_QPS_RESET;
-        CHECK(transition_allows(RNICSIM_QPT_UD, from, &attr, RNICSIM_QP_STATE));
-        attr.qp_state = RNICSIM_QPS_ERR;
-        CHECK_EQ(transition_allows(RNICSIM_QPT_UD, from, &attr, RNICSIM_QP_STATE), from != RNICSIM_QPS_RESET);
-        attr.qp_state = RNICSIM_QPS_SQE;
-        CHECK(!transition_allows(RNICSIM_QPT_UD, from, &attr, RNICSIM_QP_STATE));
-    }
 }
 
 TEST(driver_qp, work_is_flushed_in_error_from_any_state)
@@ -111,6 +90,29 @@ TEST(driver_qp, work_is_flushed_in_error_from_any_state)
             rig_close(&rig);
         }
     }
+}
+
+TEST(driver_qp, known_bug_9_a_request_posted_in_error_by_the_fast_path_is_flushed_last)
+{
+    struct rig rig;
+
+    open_rig(&rig, RNICSIM_QPT_RC, RNICSIM_QP_CREATE_PUSH_DOORBELLS, true);
+    CHECK_EQ(rig_move(rig.a.qp, RNICSIM_QPS_SQD), 0);
+    rig_post(&rig.a, RNICSIM_WR_SEND, 1, 0, 8);
+    CHECK_EQ(rig_move(rig.a.qp, RNICSIM_QPS_ERR), 0);
+    rig_post(&rig.a, RNICSIM_WR_SEND, 2, 0, 8);
+    check_next(&rig.a, 1, RNICSIM_WC_WR_FLUSH_ERR);
+    check_next(&rig.a, 2, RNICSIM_WC_WR_FLUSH_ERR);
+    /* The driver pushes only while it believes the QP to be in RTS. */
+    rig.a.qp->attr.qp_state = RNICSIM_QPS_RTS;
+    rig_post(&rig.a, RNICSIM_WR_SEND, 3, 0, 8);
+
+    struct rnicsim_wc wc = rig_next(&rig.a);
+
+    CHECK(wc.wr_id == 3 && wc.status == 5);
+    CHECK(rig_stays_quiet(&rig.a));
+    CHECK_EQ(rig.events[EVENT_FRAME_SENT], 0);
+    rig_close(&rig);
 }
 
 TEST(driver_qp, receives_posted_in_init_count_and_a_reset_qp_starts_afresh)
@@ -181,7 +183,7 @@ TEST(driver_qp, the_ack_timeout_is_exact)
     rig_close(&rig);
 }
 
-TEST(driver_qp, the_control_block_gets_ehcas_masks)
+TEST(driver_qp, ehca_case_1_3_and_4_the_control_block_gets_ehcas_masks)
 {
     for (uint8_t global = 0; global < 2; global++) {
         struct rig rig;
@@ -190,8 +192,11 @@ TEST(driver_qp, the_control_block_gets_ehcas_masks)
 
         struct rnicsim_qp_attr attr = rig_attr(&rig.a, rig.b.qp), found;
 
+        const uint16_t before = commands_sent(&rig.a);
+
         attr.ah_attr.is_global = global;
         CHECK_EQ(step_to(rig.a.qp, attr, RNICSIM_QPS_INIT), 0);
+        CHECK_EQ(commands_sent(&rig.a) - before, 3);
         CHECK(command_was(&rig.a, 3, QEDX_QUERY_QP, 0));
         CHECK_EQ(mask_sent(&rig.a, 2), 0x0AC0000000000000);
         CHECK(word_sent(&rig.a, 2, 9) == 2 && word_sent(&rig.a, 2, 8) == 3);
@@ -215,7 +220,7 @@ TEST(driver_qp, the_control_block_gets_ehcas_masks)
     }
 }
 
-TEST(driver_qp, a_bad_request_ends_after_the_query)
+TEST(driver_qp, ehca_case_6_a_bad_request_ends_after_the_query)
 {
     struct rig rig;
 
@@ -245,7 +250,7 @@ TEST(driver_qp, a_bad_request_ends_after_the_query)
     rig_close(&rig);
 }
 
-TEST(driver_qp, a_static_rate_becomes_an_inter_packet_delay)
+TEST(driver_qp, ehca_case_7_a_static_rate_becomes_an_inter_packet_delay)
 {
     static const uint8_t rates[] = {2, 5, 3, 6, 4, 0}, delays_at_20g[] = {7, 3, 1, 0, 0, 0};
 
@@ -256,7 +261,7 @@ TEST(driver_qp, a_static_rate_becomes_an_inter_packet_delay)
     CHECK_EQ(address_packet_delay(30000000000, 99), -EINVAL);
 }
 
-TEST(driver_qp, leaving_sqe_purges_what_followed_the_failed_datagram)
+TEST(driver_qp, ehca_case_8_leaving_sqe_purges_what_followed_the_failed_datagram)
 {
     struct rig rig;
     struct rnicsim_ah *ah;

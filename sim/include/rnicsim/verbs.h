@@ -53,6 +53,17 @@ void rnicsim_query_device(const struct rnicsim_device *device, struct rnicsim_de
 /* Index 0 is the host's IPv4 address, as RoCEv2. */
 int rnicsim_query_gid(const struct rnicsim_device *device, uint8_t port_num, int index, struct rnicsim_gid *gid);
 
+/* Mistakes that the driver makes on request, to show what the device and the checker do about them. */
+enum rnicsim_quirks {
+    /* As Linux does, take it that a command which has timed out will never run. */
+    RNICSIM_QUIRK_FORGET_TIMEOUTS = 1 << 0,
+    /* Create each CQ with the same toggle as the last one on its icid. */
+    RNICSIM_QUIRK_NO_TOGGLE_FLIP = 1 << 1,
+};
+
+/* Replaces the set, which is empty when the device is opened. -EINVAL for an unknown bit. */
+int rnicsim_set_quirks(struct rnicsim_device *device, unsigned quirks);
+
 /* ---- Memory ---- */
 
 struct rnicsim_buffer {
@@ -86,7 +97,7 @@ struct rnicsim_page_map {
     uint64_t length;
 };
 
-/* As the kernel's local_dma_lkey: it gives local access to all of the host's memory, without registration. */
+/* As the kernel's local_dma_lkey: it gives a privileged QP local access to all of the host's memory. */
 #define RNICSIM_LOCAL_DMA_LKEY 0U
 
 /* These block. -EFAULT if the memory is not allocated. */
@@ -95,7 +106,8 @@ int rnicsim_reg_mr_pages(struct rnicsim_pd *pd, const struct rnicsim_page_map *m
                          struct rnicsim_mr **mr);
 int rnicsim_dereg_mr(struct rnicsim_mr *mr);
 
-/* Fast registration, as in the kernel's verbs: allocate (which blocks), map, then post RNICSIM_WR_REG_MR. */
+/* Fast registration, as in the kernel's verbs: allocate (which blocks), map, then post RNICSIM_WR_REG_MR to a
+ * privileged QP. */
 int rnicsim_alloc_mr(struct rnicsim_pd *pd, uint32_t max_pages, struct rnicsim_mr **mr);
 int rnicsim_map_mr(struct rnicsim_mr *mr, const struct rnicsim_page_map *map);
 
@@ -178,11 +190,17 @@ struct rnicsim_wc {
     void *qp_context;
 };
 
+enum rnicsim_cq_create_flags {
+    /* The CQ holds exactly what was asked for, now and after each resize, instead of filling its last page. */
+    RNICSIM_CQ_CREATE_EXACT_SIZE = 1 << 0,
+};
+
 struct rnicsim_cq_init_attr {
     uint32_t cqe; /* at least this many completions fit */
     void *cq_context;
     uint32_t comp_vector;
     uint16_t cq_period; /* moderation: microseconds for which a notification may be held back */
+    unsigned create_flags;
 };
 
 /* These block. A resize keeps unread completions, and fails with -EINVAL if they would not fit. Destroying fails with
@@ -291,6 +309,8 @@ enum rnicsim_qp_create_flags {
     RNICSIM_QP_CREATE_CONTROL_BLOCK = 1 << 0,
     /* Announce a lone request on an empty send queue with a push doorbell. */
     RNICSIM_QP_CREATE_PUSH_DOORBELLS = 1 << 1,
+    /* As a kernel QP: it may use RNICSIM_LOCAL_DMA_LKEY and RNICSIM_WR_REG_MR. */
+    RNICSIM_QP_CREATE_PRIVILEGED = 1 << 2,
 };
 
 struct rnicsim_qp_cap {
