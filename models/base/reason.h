@@ -8,6 +8,13 @@
     /* The network */ \
     X(FAULT_DROP, "fault_drop", "a drop fault matched it") \
     X(FAULT_LOSS, "fault_loss", "random loss took it") \
+    X(FAULT_BURST_LOSS, "fault_burst_loss", "a burst of loss took it") \
+    X(FAULT_CORRUPT, "fault_corrupt", "a corrupt fault flipped one of its bits") \
+    X(FAULT_DUPLICATE, "fault_duplicate", "a duplicate fault sent it twice") \
+    X(FAULT_DELAY, "fault_delay", "a delay fault made it late") \
+    X(FAULT_REORDER, "fault_reorder", "a reorder fault held it back") \
+    X(FAULT_ECN, "fault_ecn", "an ECN fault marked it") \
+    X(LINK_DOWN, "link_down", "the link was down") \
     X(SWITCH_FULL, "switch_full", "the switch's buffer was full") \
     X(NO_ROUTE, "no_route", "no host has its destination address") \
     /* The parser */ \
@@ -22,6 +29,7 @@
     X(RECEIVE_BUFFER_FULL, "receive_buffer_full", "the NIC's receive buffer was full") \
     X(PORT_DOWN, "port_down", "no cable is in the port") \
     X(NO_SUCH_QP, "no_such_qp", "the destination QP does not exist") \
+    X(NO_SUCH_GROUP, "no_such_group", "no QP is attached to its multicast group") \
     X(QP_IN_RESET, "qp_in_reset", "the QP is in RESET") \
     X(QP_IN_INIT, "qp_in_init", "the QP is in INIT") \
     X(QP_IN_RTR, "qp_in_rtr", "the QP is in RTR and has sent no request") \
@@ -36,8 +44,10 @@
     X(OUT_OF_SEQUENCE, "out_of_sequence", "an earlier packet is missing") \
     X(DUPLICATE, "duplicate", "it repeats a request that has been executed") \
     X(DUPLICATE_FORGOTTEN, "duplicate_forgotten", "it repeats a READ or atomic of which the responder has no record") \
+    X(DUPLICATE_DIFFERS, "duplicate_differs", "it has the PSN of an earlier READ or atomic, but asks for something else") \
     X(NO_RECEIVE, "no_receive", "no receive is posted") \
     X(BEHIND_RNR, "behind_rnr", "an earlier packet found no receive posted") \
+    X(MESSAGE_ABANDONED, "message_abandoned", "an earlier packet of its message was lost or dropped") \
     X(RECEIVE_TOO_SHORT, "receive_too_short", "the message is longer than the receive's buffers") \
     X(OPCODE_SEQUENCE, "opcode_sequence", "its opcode cannot follow the previous packet's") \
     X(BAD_LENGTH, "bad_length", "its payload does not fit the path MTU or the message's length") \
@@ -59,6 +69,9 @@
     X(IMPLIED_NAK, "implied_nak", "a READ or atomic response is missing") \
     X(RNR_NAK, "rnr_nak", "the responder had no receive posted") \
     X(STALE_RESPONSE, "stale_response", "it answers no outstanding request") \
+    X(GHOST_RESPONSE, "ghost_response", "it answers a PSN that has not been sent") \
+    X(RESERVED_SYNDROME, "reserved_syndrome", "its AETH syndrome is reserved") \
+    X(NAK_IN_RNR_WAIT, "nak_in_rnr_wait", "the requester is already waiting out an RNR NAK") \
     X(BAD_RESPONSE, "bad_response", "the response does not fit the request") \
     X(RETRIES_EXCEEDED, "retries_exceeded", "retries ran out") \
     X(RNR_RETRIES_EXCEEDED, "rnr_retries_exceeded", "RNR retries ran out") \

@@ -1,4 +1,5 @@
 /* The network between the hosts. Two hosts share a cable; any other number share a store-and-forward switch.
+ * With `link.second_port` all of that is there twice, and the two networks do not meet.
  * Time: a frame is handed over with the time of its last bit, and its sender has already paced it to the link's rate.
  *
  * To plug in host n's NIC:
@@ -11,6 +12,7 @@
 #include "fabric/faults.h"
 #include "fabric/link.h"
 #include "fabric/switch.h"
+#include "wire/packet.h"
 
 struct fabric_config {
     uint32_t host_count; /* 1 to FABRIC_MAX_HOSTS */
@@ -32,6 +34,28 @@ struct wire_port fabric_entry(struct fabric *fabric, uint32_t host);
 /* Where frames for a host leave it. Frames for a host that is not attached are dropped with REASON_NO_ROUTE. */
 void fabric_attach(struct fabric *fabric, uint32_t host, struct wire_port inbound);
 
-/* Copies the fault, which acts on frames sent from now on. Returns its number: 0, 1, 2 and so on. */
+/* The same two for either port. */
+struct wire_port fabric_port_entry(struct fabric *fabric, struct endpoint endpoint);
+void fabric_port_attach(struct fabric *fabric, struct endpoint endpoint, struct wire_port inbound);
+
+/* Copies the fault, which must be valid (wire_fault_problem()) and acts on frames sent from now on. Returns its number:
+ * 0, 1, 2 and so on. */
 uint32_t fabric_add_fault(struct fabric *fabric, const struct wire_fault *fault);
 struct fault_tally fabric_fault_tally(const struct fabric *fabric, uint32_t number);
+
+/* A hand-made frame. Either `packet` gives its headers, and `bytes` its payload; or `packet` is NULL, and `bytes` is
+ * all of it, from the Ethernet header or LRH to the CRCs, right or wrong. */
+struct injection {
+    struct endpoint sender;
+    const struct pkt_desc *packet; /* start its route with fabric_route(). Its payload_length is not looked at */
+    const uint8_t *bytes;          /* NULL for zeros */
+    uint32_t length;               /* of `bytes`. The whole frame has 1 to FRAME_MAX_PAYLOAD bytes */
+};
+
+/* Sends the frame as if the host had, with its first bit now: it is an EVENT_FRAME_SENT with a `qpn` of 0, so it is in
+ * captures, counters and the digest, and it meets the faults. The host's NIC knows nothing of it and is not held up.
+ * Returns NULL; or, with nothing sent, what is wrong in words for a user. */
+const char *fabric_inject(struct fabric *fabric, struct frame_pool *pool, const struct injection *injection);
+
+/* The addresses that lead from one port to another in an encapsulation, with a hop limit of 64 and no VLAN. */
+struct pkt_route fabric_route(struct endpoint from, struct endpoint to, enum pkt_encap encap);

@@ -1,21 +1,45 @@
-/* Faults on the sender's link. At most one acts on a frame: the earliest added that fires. So a drop and a corruption
- * aimed at one PSN take its first and its second copy. Each fault has a random stream of its own, and a loss draws
- * once for every frame that it matches, even one that another fault took. */
+/* Wire faults: what to do, and to which frames. Give one to fabric_add_fault(). Zero in a field that an action does not
+ * mention is always right, so use designated initializers.
+ *
+ * Faults act as a frame leaves its sender, after captures and the digest have recorded it. At most one acts on a
+ * frame: the earliest added that fires. So a drop and a corruption aimed at one PSN take its first and its second copy.
+ * (A link that is down also takes what other faults have left.) Each fault has a random stream of its own, and draws
+ * once for every frame that it matches, even one that another fault took.
+ *
+ * Each firing is one event, with the fault's number as `id` and the reason named below: EVENT_FRAME_DROPPED if the
+ * frame is lost, else EVENT_FRAME_DISTURBED. */
 #pragma once
 
-#include "base/observer.h"
+#include "base/time.h"
 
 enum fault_action {
-    FAULT_DROP,
-    FAULT_CORRUPT, /* flips one bit that the ICRC covers, in the payload if there is one */
-    FAULT_LOSS,    /* drops each matching frame with the probability `rate` */
+    FAULT_DROP,    /* REASON_FAULT_DROP */
+    FAULT_CORRUPT, /* REASON_FAULT_CORRUPT. Flips one bit that the CRCs cover, in the payload if there is one */
+    FAULT_LOSS,    /* REASON_FAULT_LOSS. Drops each matching frame with the probability `rate` */
+    /* REASON_FAULT_BURST_LOSS. Gilbert-Elliott: drops the share `rate` of matching frames, in runs whose mean length is
+     * `burst_length`. */
+    FAULT_BURST_LOSS,
+    FAULT_DUPLICATE, /* REASON_FAULT_DUPLICATE. A copy arrives `delay` after the frame; with 0, right behind it */
+    FAULT_DELAY,     /* REASON_FAULT_DELAY. The frame arrives `delay` late, and later frames overtake it */
+    /* REASON_FAULT_REORDER. The frame is held until `overtakers` later frames from its port have passed, and arrives
+     * right behind the last of them; or for `delay`, if that ends sooner. */
+    FAULT_REORDER,
+    /* REASON_FAULT_ECN. Sets CE in the IP header, ECN-capable or not; without an IP header, FECN in the BTH. Checksums
+     * and CRCs stay right. Matches only RDMA packets. */
+    FAULT_ECN,
+    /* REASON_LINK_DOWN. The cable in port `match.port` of host `match.from` loses every frame, in either direction,
+     * that has a bit on it between `match.start` and `match.end`. Those four always count, and nothing else does: not
+     * `fields`, `times` or `probability`. Add it before the frames that it is to take are sent. */
+    FAULT_LINK_DOWN,
 };
 
 enum fault_match_field {
-    FAULT_MATCH_FROM = 1 << 0,
+    FAULT_MATCH_FROM = 1 << 0, /* with a connection, this picks a direction */
     FAULT_MATCH_CONNECTION = 1 << 1,
     FAULT_MATCH_PSN = 1 << 2,
     FAULT_MATCH_OPCODE = 1 << 3,
+    FAULT_MATCH_RELATIVE_PSN = 1 << 4, /* needs FAULT_MATCH_CONNECTION and `first_psn` */
+    FAULT_MATCH_PORT = 1 << 5,
 };
 
 /* One direction of a connection: the frames that `host` sends to the QP `dest_qp` of the other direction's host. */
@@ -24,46 +48,45 @@ struct fault_direction {
     uint32_t dest_qp;
 };
 
-/* A frame matches if it agrees in all of `fields`; with none, every frame does. */
+/* A frame matches if it agrees in all of `fields`, and in those of the last four members that are not 0. */
 struct fault_match {
     uint32_t fields; /* of enum fault_match_field */
     uint32_t from;   /* the sending host */
     struct fault_direction connection[2];
     uint32_t psn;
     uint8_t opcode;
+    uint8_t port; /* the sender's, from 0 */
+    /* 0 is the first request of its direction. A response counts in the space of the requests that it answers. */
+    uint32_t relative_psn;
+    uint32_t first_psn[2]; /* of the requests that connection[n].host sends */
+
+    /* 1 is the first copy of a PSN, 2 its first retransmission, and so on, whatever became of the earlier copies.
+     * Requests and responses are counted apart, for each QP, from when the first fault with a round is added. */
+    uint32_t round;
+    picos_t start,
+        end;      /* the frame's last bit leaves in [start, end), on the scheduler's clock; an end of 0 is never */
+    uint64_t nth; /* passes over the first nth - 1 frames that agree in all else; `times` counts from there */
 };
 
-#define FAULT_TIMES_ALL UINT64_MAX
+#define FAULT_TIMES_ALL    UINT64_MAX
+#define FAULT_DEFAULT_HOLD (100 * PICOS_PER_US)
+#define FAULT_MAX_DELAY    (3600 * PICOS_PER_S)
 
 struct wire_fault {
     enum fault_action action;
     struct fault_match match;
-    uint64_t times; /* how often it may fire; a loss usually has FAULT_TIMES_ALL */
-    double rate;    /* FAULT_LOSS only: 0 to 1 */
+    uint64_t times;      /* how often it may fire: 0 is never. The two losses usually have FAULT_TIMES_ALL */
+    double rate;         /* the two losses: 0 to 1 */
+    double burst_length; /* in frames: at least 1, and at least rate / (1 - rate) */
+    double probability;  /* that it fires when it otherwise would, up to 1. 0 also means always */
+    picos_t delay;       /* up to FAULT_MAX_DELAY. For FAULT_REORDER, 0 means FAULT_DEFAULT_HOLD */
+    uint32_t overtakers; /* 0 means 1 */
 };
+
+/* NULL if the fault is valid in a network of so many hosts; else what is wrong with it, in words for a user. */
+const char *wire_fault_problem(const struct wire_fault *fault, uint32_t host_count);
 
 struct fault_tally {
     uint64_t matched; /* frames that matched before the fault was spent; 0 means that it was aimed at nothing */
     uint64_t fired;
 };
-
-/* The faults of one fabric. Set `seed` and `observer` in a zeroed set. */
-struct fault_set {
-    uint64_t seed;
-    struct observer *observer;
-    struct armed_fault *faults;
-    uint32_t count, capacity;
-    /* Chains of faults, so that a frame meets only those of its own connection and those that name none. */
-    uint32_t *by_direction; /* `capacity` hash buckets */
-    uint32_t general;
-    bool any_on_connection;
-    uint32_t live; /* those not yet spent: while there are none, fault_set_apply() can be skipped */
-};
-
-uint32_t fault_set_add(struct fault_set *set, const struct wire_fault *fault);
-struct fault_tally fault_set_tally(const struct fault_set *set, uint32_t number);
-void fault_set_release(struct fault_set *set);
-
-/* Takes a frame that `host` finishes sending at `time`, and passes on to `onward` whatever survives: the frame itself,
- * or a changed copy if someone else still holds it. */
-void fault_set_apply(struct fault_set *set, uint32_t host, struct frame *frame, picos_t time, struct wire_port onward);

@@ -1,6 +1,5 @@
 #include "fabric/switch.h"
 
-#include <assert.h>
 #include <stdlib.h>
 
 #include "base/fifo.h"
@@ -8,7 +7,6 @@
 #include "fabric/address.h"
 
 #define CLOCK_PERIOD PICOS_PER_NS
-#define MAC_LENGTH   6
 
 /* A frame that has been sent on, and holds buffer until `time`. */
 struct departure {
@@ -34,6 +32,8 @@ struct net_switch {
     picos_t link_delay;
     byte_time_t byte_time;
     struct observer *observer;
+    struct fault_set *faults;
+    uint8_t host_port;
     struct heap arrivals, departures; /* of ports, ranked by their numbers */
     uint64_t buffered_bytes;
     uint32_t port_count;
@@ -46,15 +46,21 @@ static void receive(void *receiver, struct frame *frame, picos_t time)
 
     frame->arrival = time;
     frame->next = NULL;
-    if (port->oldest) {
-        assert(time >= port->newest->arrival);
-        port->newest->next = frame;
-    } else {
-        port->oldest = frame;
+    if (!port->oldest || time >= port->newest->arrival) {
+        *(port->oldest ? &port->newest->next : &port->oldest) = frame;
+        port->newest = frame;
+    } else { /* it overtakes one that a fault has delayed */
+        struct frame **place = &port->oldest;
+
+        while ((*place)->arrival <= time)
+            place = &(*place)->next;
+        frame->next = *place;
+        *place = frame;
+    }
+    if (port->oldest == frame) {
         heap_set(&port->sw->arrivals, &port->next_arrival, time);
         block_wake(&port->sw->block, time);
     }
-    port->newest = frame;
 }
 
 static struct frame *take_arrival(struct net_switch *sw, struct switch_port *port)
@@ -84,37 +90,53 @@ static void free_buffer_until(struct net_switch *sw, picos_t time)
     }
 }
 
-/* NULL if the frame has nowhere to go. */
-static struct switch_port *route(struct net_switch *sw, const struct frame *frame)
+static void transmit(struct net_switch *sw, uint32_t sender, uint32_t output, struct frame *frame, picos_t now)
 {
-    uint32_t host;
+    struct switch_port *port = &sw->ports[output];
+    /* `now` is the later only if the latency is shorter than a cycle. */
+    const picos_t ready = time_max(frame->arrival + sw->config.latency, now);
 
-    if (frame->length < MAC_LENGTH || !fabric_host_of_mac(frame->bytes, &host) || host >= sw->port_count)
-        return NULL;
-    return sw->ports[host].far_end.deliver ? &sw->ports[host] : NULL;
-}
-
-static void transmit(struct net_switch *sw, struct switch_port *port, struct frame *frame, picos_t ready)
-{
+    if (sw->buffered_bytes + frame->length > sw->config.buffer_bytes) {
+        link_drop(sw->observer, sender, frame, frame->arrival, REASON_SWITCH_FULL);
+        return;
+    }
     port->free_at = time_max(port->free_at, ready) + time_for_bytes(sw->byte_time, frame_wire_bytes(frame));
     sw->buffered_bytes += frame->length;
     if (!port->departures.count)
         heap_set(&sw->departures, &port->next_departure, port->free_at);
     *(struct departure *)fifo_push(&port->departures) = (struct departure){port->free_at, frame->length};
-    port->far_end.deliver(port->far_end.receiver, frame, port->free_at + sw->link_delay);
+    if (!sw->faults->outages ||
+        !fault_set_cuts(sw->faults, (struct endpoint){output, sw->host_port}, sender, frame, port->free_at))
+        port->far_end.deliver(port->far_end.receiver, frame, port->free_at + sw->link_delay);
+}
+
+static void flood(struct net_switch *sw, uint32_t sender, struct frame *frame, picos_t now)
+{
+    for (uint32_t output = 0; output < sw->port_count; output++) {
+        if (output == sender || !sw->ports[output].far_end.deliver)
+            continue;
+
+        struct frame *copy = frame_copy(frame);
+
+        copy->arrival = frame->arrival;
+        copy->as_built = frame->as_built;
+        transmit(sw, sender, output, copy, now);
+    }
+    frame_release(frame);
 }
 
 static void forward(struct net_switch *sw, uint32_t sender, struct frame *frame, picos_t now)
 {
-    struct switch_port *output = route(sw, frame);
+    struct endpoint to;
 
     free_buffer_until(sw, frame->arrival);
-    if (!output)
-        link_drop(sw->observer, sender, frame, NULL, frame->arrival, REASON_NO_ROUTE);
-    else if (sw->buffered_bytes + frame->length > sw->config.buffer_bytes)
-        link_drop(sw->observer, sender, frame, NULL, frame->arrival, REASON_SWITCH_FULL);
-    else /* `now` is the later only if the latency is shorter than a cycle. */
-        transmit(sw, output, frame, time_max(frame->arrival + sw->config.latency, now));
+    if (frame_destination(frame, &to) && to.port == sw->host_port && to.host < sw->port_count &&
+        sw->ports[to.host].far_end.deliver)
+        transmit(sw, sender, to.host, frame, now);
+    else if (frame_is_multicast(frame))
+        flood(sw, sender, frame, now);
+    else
+        link_drop(sw->observer, sender, frame, frame->arrival, REASON_NO_ROUTE);
 }
 
 static picos_t step(struct block *block, picos_t now)
@@ -128,14 +150,16 @@ static picos_t step(struct block *block, picos_t now)
 }
 
 struct net_switch *switch_create(const struct switch_config *config, const struct link_config *link,
-                                 uint32_t port_count, struct sched *sched, struct observer *observer)
+                                 uint32_t port_count, uint8_t host_port, struct sched *sched, struct fault_set *faults)
 {
     struct net_switch *sw = must_calloc(1, sizeof *sw + port_count * sizeof sw->ports[0]);
 
     sw->config = *config;
     sw->link_delay = link->delay;
     sw->byte_time = byte_time_at(link->bits_per_second);
-    sw->observer = observer;
+    sw->observer = faults->observer;
+    sw->faults = faults;
+    sw->host_port = host_port;
     sw->port_count = port_count;
     for (uint32_t i = 0; i < port_count; i++) {
         sw->ports[i] = (struct switch_port){

@@ -48,7 +48,7 @@ static void put_on_wire(struct transmitter *transmitter, struct mac *mac, const 
         receiver_accept(transmitter->loopback, packet->port, frame, mac->wire_free, true);
     } else if (mac->wire.deliver) {
         OBSERVE(chip->site.observer, EVENT_FRAME_SENT, .host = chip->site.host, .time = start, .frame = frame,
-                .packet = &packet->desc, .qpn = qpn, .repeat = packet->tag.repeat);
+                .packet = &packet->desc, .qpn = qpn, .port = packet->port, .repeat = packet->tag.repeat);
         mac->wire.deliver(mac->wire.receiver, frame, mac->wire_free);
     } else {
         SITE_OBSERVE(&chip->site, EVENT_FRAME_DROPPED, .frame = frame, .packet = &packet->desc, .qpn = qpn,

@@ -7,16 +7,22 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/bytes.h"
 #include "base/util.h"
 #include "io/output_file.h"
 #include "trace/sent_frame.h"
 
-#define SNAP_LENGTH 65535
+#define SNAP_LENGTH         65535
+#define NS_PER_S            UINT64_C(1000000000)
+#define ERF_HEADER_LENGTH   16
+#define ERF_TYPE_INFINIBAND 21
+#define ERF_VARYING_LENGTH  0x04 /* a flag, beside the number of the interface */
 
 /* Frames are reported up to a cycle before their first bit, so each waits as a copy until time has passed it. */
 struct waiting_frame {
-    struct heap_node node; /* ranked by host */
+    struct heap_node node; /* ranked by host and port */
     struct frame *copy;
+    uint8_t port;
     struct waiting_frame *next_spare;
 };
 
@@ -26,24 +32,61 @@ struct capture {
     const struct sched *sched;
     picos_t origin;
     struct output_file file;
+    FILE *stream; /* until the dumper takes it over */
     pcap_dumper_t *dumper;
+    enum link_layer link;
     int error;
     struct heap waiting;
     struct waiting_frame *spares;
     struct frame_pool copies;
 };
 
-static void write_record(struct capture *capture, const struct frame *frame, picos_t time)
+/* The link type is that of the first frame, so the file's header waits for it. */
+static void start_file(struct capture *capture, enum link_layer link)
 {
-    picos_t since_origin = time_max(time - capture->origin, 0);
-    struct pcap_pkthdr header = {
-        .ts = {.tv_sec = since_origin / PICOS_PER_S, .tv_usec = since_origin % PICOS_PER_S / PICOS_PER_NS},
-        .caplen = frame->length,
-        .len = frame->length,
-    };
+    pcap_t *format = pcap_open_dead_with_tstamp_precision(link == LINK_INFINIBAND ? DLT_ERF : DLT_EN10MB, SNAP_LENGTH,
+                                                          PCAP_TSTAMP_PRECISION_NANO);
 
+    if (!format)
+        out_of_memory();
+    capture->link = link;
+    capture->dumper = pcap_dump_fopen(format, capture->stream);
+    capture->stream = NULL; /* libpcap has it now, and closes it on failure */
+    pcap_close(format);
+    if (!capture->dumper)
+        capture->error = EIO;
+}
+
+/* In the frame's headroom. The time is in seconds, with 32 bits of fraction, rounded up so that it reads back as the
+ * same nanosecond. */
+static void prepend_erf_header(struct frame *frame, const struct timeval *time, uint8_t port)
+{
+    uint8_t *header = frame->bytes - ERF_HEADER_LENGTH;
+
+    store_le64(header, (uint64_t)time->tv_sec << 32 | DIV_ROUND_UP((uint64_t)time->tv_usec << 32, NS_PER_S));
+    header[8] = ERF_TYPE_INFINIBAND;
+    header[9] = ERF_VARYING_LENGTH | port;
+    store_be16(header + 10, (uint16_t)(ERF_HEADER_LENGTH + frame->length));
+    store_be16(header + 12, 0); /* records lost */
+    store_be16(header + 14, (uint16_t)frame->length);
+    frame->bytes = header;
+    frame->length += ERF_HEADER_LENGTH;
+}
+
+static void write_record(struct capture *capture, const struct waiting_frame *waiting)
+{
+    picos_t since_origin = time_max(waiting->node.time - capture->origin, 0);
+    struct pcap_pkthdr header = {
+        .ts = {.tv_sec = since_origin / PICOS_PER_S, .tv_usec = since_origin % PICOS_PER_S / PICOS_PER_NS}};
+    struct frame *frame = waiting->copy;
+
+    if (capture->stream)
+        start_file(capture, frame->link);
     if (capture->error)
         return;
+    if (capture->link == LINK_INFINIBAND)
+        prepend_erf_header(frame, &header.ts, waiting->port);
+    header.caplen = header.len = frame->length;
     pcap_dump((u_char *)capture->dumper, &header, frame->bytes);
     if (ferror(pcap_dump_file(capture->dumper)))
         capture->error = errno;
@@ -54,7 +97,7 @@ static void write_frames_before(struct capture *capture, picos_t time)
     for (struct heap_node *top; (top = heap_top(&capture->waiting)) && top->time < time;) {
         struct waiting_frame *waiting = CONTAINER_OF(top, struct waiting_frame, node);
 
-        write_record(capture, waiting->copy, top->time);
+        write_record(capture, waiting);
         heap_remove(&capture->waiting, top);
         frame_release(waiting->copy);
         waiting->next_spare = capture->spares;
@@ -78,26 +121,23 @@ static void notify(struct listener *listener, const struct event *event)
 
         memset(waiting->copy->bytes + payload.start, 0, payload.end - payload.start);
     }
-    waiting->node.rank = event->host;
+    waiting->node.rank = event->host << 1 | event->port;
+    waiting->port = event->port;
     heap_set(&capture->waiting, &waiting->node, event->time);
 }
 
 /* libpcap closes the stream that it is given, so it gets one of its own on the same file. */
-static int open_dumper(struct capture *capture)
+static int open_stream(struct capture *capture)
 {
     int descriptor = fcntl(fileno(capture->file.stream), F_DUPFD_CLOEXEC, 0);
 
     if (descriptor < 0)
         return errno;
 
-    FILE *stream = fdopen(descriptor, "wb");
-    pcap_t *format = pcap_open_dead_with_tstamp_precision(DLT_EN10MB, SNAP_LENGTH, PCAP_TSTAMP_PRECISION_NANO);
-
-    if (!stream || !format)
+    capture->stream = fdopen(descriptor, "wb");
+    if (!capture->stream)
         out_of_memory();
-    capture->dumper = pcap_dump_fopen(format, stream);
-    pcap_close(format);
-    return capture->dumper ? 0 : EIO;
+    return 0;
 }
 
 int capture_open(struct capture **capture, const char *path, const struct sched *sched, struct observer *observer)
@@ -110,7 +150,7 @@ int capture_open(struct capture **capture, const char *path, const struct sched 
     opened->sched = sched;
     observer_add(observer, &opened->listener);
     if (!error)
-        error = open_dumper(opened);
+        error = open_stream(opened);
     if (error)
         capture_discard(opened);
     *capture = error ? NULL : opened;
@@ -132,6 +172,8 @@ static void finish(struct capture *capture)
 {
     observer_remove(capture->observer, &capture->listener);
     write_frames_before(capture, TIME_NEVER);
+    if (capture->stream)
+        start_file(capture, LINK_ETHERNET);
     if (capture->dumper) {
         if (pcap_dump_flush(capture->dumper) && !capture->error)
             capture->error = errno;

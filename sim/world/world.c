@@ -13,8 +13,11 @@ static struct host *add_host(struct world *world, const struct world_config *con
     struct host *host = host_create(&site, &node->host, &node->nic);
 
     host->link_rate = config->fabric.link.bits_per_second;
-    fabric_attach(world->fabric, number,
-                  nic_connect(host->nic, 0, host->link_rate, fabric_entry(world->fabric, number)));
+    host->link_layer = config->fabric.link.layer;
+    host->vlan = config->fabric.link.vlan;
+    for (struct endpoint plug = {number, 0}; plug.port <= config->fabric.link.second_port; plug.port++)
+        fabric_port_attach(world->fabric, plug,
+                           nic_connect(host->nic, plug.port, host->link_rate, fabric_port_entry(world->fabric, plug)));
     return host;
 }
 

@@ -56,7 +56,7 @@ static void destroy(void *argument)
 static struct network *network_with(uint32_t hosts, uint64_t seed, uint64_t buffer_bytes)
 {
     struct network *net = must_calloc(1, sizeof *net);
-    struct fabric_config config = {hosts, seed, {100000000000, DELAY}, {LATENCY, buffer_bytes}};
+    struct fabric_config config = {hosts, seed, {.bits_per_second = 100000000000, .delay = DELAY}, {LATENCY, buffer_bytes}};
 
     net->fabric = fabric_create(&config, &net->sched, &net->observer);
     net->counters = counters_create(&net->observer, hosts);
@@ -255,7 +255,7 @@ TEST(switch, an_incast_fills_the_output_accounts_for_every_frame_and_is_the_same
 
 static uint32_t add_fault(struct network *net, enum fault_action action, uint64_t times, struct fault_match match)
 {
-    return fabric_add_fault(net->fabric, &(struct wire_fault){action, match, times, 0.1});
+    return fabric_add_fault(net->fabric, &(struct wire_fault){.action = action, .match = match, .times = times, .rate = 0.1});
 }
 
 TEST(faults, a_drop_needs_every_field_to_agree_and_stops_when_spent)
