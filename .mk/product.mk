@@ -25,6 +25,8 @@ WERROR   ?= -Werror
 
 WARNINGS     := -Wall -Wextra -Wpedantic -Wshadow -Wconversion $(WERROR)
 INCLUDES     := -Imodels -Isim -Isim/include
+# The same objects go into the program and the shared library, which exports too little for interposition to matter.
+PIC          := -fPIC -fno-semantic-interposition
 C_LANGUAGE   := -std=c11 -D_GNU_SOURCE
 CXX_LANGUAGE := -std=c++17
 LIBS         := -lyaml -ljson-c -lpcap -lisal -lz -ldl -lm
@@ -43,7 +45,7 @@ $(OBJ)/%.packages: .mk/packages
 .PRECIOUS: $(OBJ)/%.packages
 
 # Expanded here, or it would take on the flags of whichever object asks for it first.
-SETTINGS := $(CC) $(CXX) $(CPPFLAGS) $(CFLAGS) $(CXXFLAGS) $(LDFLAGS) $(WARNINGS) $(SANITIZERS) $(abspath . $(BUILD))
+SETTINGS := $(CC) $(CXX) $(CPPFLAGS) $(CFLAGS) $(CXXFLAGS) $(LDFLAGS) $(WARNINGS) $(SANITIZERS) $(PIC) $(abspath . $(BUILD))
 
 $(OBJ)/settings: FORCE | $(OBJ)/build.packages
 	$(call record,$(SETTINGS))
@@ -52,7 +54,7 @@ $(OBJ)/settings: FORCE | $(OBJ)/build.packages
 $(LIBRARY_OBJECTS): ON_ERROR := $(if $(ONLY),|| $(RM) $$object)
 
 $(OBJ)/%.o: %.c $(OBJ)/settings
-	$(call say,CC) object=$@; $(CC) $(C_LANGUAGE) $(WARNINGS) $(INCLUDES) $(CPPFLAGS) $(CFLAGS) $(LTO) $(SANITIZERS) \
+	$(call say,CC) object=$@; $(CC) $(C_LANGUAGE) $(WARNINGS) $(INCLUDES) $(CPPFLAGS) $(CFLAGS) $(PIC) $(LTO) $(SANITIZERS) \
 		-MMD -MP -c $< -o $@ $(ON_ERROR)
 
 $(OBJ)/%.o: %.cpp $(OBJ)/settings
@@ -68,6 +70,42 @@ $(PROGRAM): $(PROGRAM_OBJECTS) $(LIBRARY)
 	$(call say,LINK) $(CC) $(CFLAGS) $(LTO) $(SANITIZERS) $(LDFLAGS) $^ $(LIBS) -o $@
 
 $(BUILD)/share/rnicsim/%: configs/%
+	$(call say,COPY) cp $< $@
+
+# ---- librnicsim, as users get it: only the rnicsim_ symbols, the headers and the examples ----
+
+SONAME         := librnicsim.so.0
+PUBLIC_OBJECTS := $(filter $(OBJ)/sim/api/% $(OBJ)/sim/driver/%,$(LIBRARY_OBJECTS))
+PUBLIC_HEADERS := $(patsubst sim/%,$(BUILD)/%,$(call files_under,sim/include,%.h))
+LAYOUT_HEADERS := $(patsubst models/hostif/%,$(BUILD)/include/rnicsim/%,$(call files_under,models/hostif,%_layout.h %/bitfield.h))
+EXAMPLES       := $(patsubst docs/%,$(BUILD)/share/rnicsim/%,$(wildcard docs/examples/*.c))
+
+.PHONY: library
+
+library: $(BUILD)/lib/librnicsim.so $(BUILD)/lib/librnicsim.a $(PUBLIC_HEADERS) $(LAYOUT_HEADERS) $(EXAMPLES) $(PROFILES)
+
+$(BUILD)/lib/$(SONAME): $(PUBLIC_OBJECTS) $(LIBRARY) sim/api/exports.map
+	$(call say,LINK) $(CC) -shared $(CFLAGS) $(PIC) $(LTO) $(SANITIZERS) $(LDFLAGS) -Wl,-soname,$(SONAME) \
+		-Wl,--version-script=sim/api/exports.map -Wl,--as-needed $(PUBLIC_OBJECTS) $(LIBRARY) $(LIBS) -o $@
+
+$(BUILD)/lib/librnicsim.so: $(BUILD)/lib/$(SONAME)
+	$(call say,LINK) ln -sf $(SONAME) $@
+
+# One object, so that the names inside it can be made local and never clash with a user's.
+$(OBJ)/rnicsim.o: $(PUBLIC_OBJECTS) $(LIBRARY)
+	$(call say,LINK) $(CC) -r -nostdlib -fno-lto $^ -o $@ && \
+		objcopy -R '.gnu.lto_*' -R '.gnu.debuglto_*' --wildcard --keep-global-symbol='rnicsim_*' $@
+
+$(BUILD)/lib/librnicsim.a: $(OBJ)/rnicsim.o
+	$(call say,AR) $(RM) $@; $(AR) qcs $@ $<
+
+$(PUBLIC_HEADERS): $(BUILD)/%: sim/%
+	$(call say,COPY) cp $< $@
+
+$(LAYOUT_HEADERS): $(BUILD)/include/rnicsim/%: models/hostif/%
+	$(call say,COPY) sed 's|^#include "hostif/\(.*\)"|#include <rnicsim/\1>|' $< >$@
+
+$(EXAMPLES): $(BUILD)/share/rnicsim/%: docs/%
 	$(call say,COPY) cp $< $@
 
 -include $(call files_under,$(OBJ)/models $(OBJ)/sim $(OBJ)/tests,%.d)

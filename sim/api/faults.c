@@ -1,0 +1,207 @@
+#include "api/faults.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#include "firmware/commands.h"
+#include "hostif/qed/register_layout.h"
+
+#define LARGEST_24_BITS 0xffffffU
+
+_Static_assert(RNICSIM_AT_COMMAND == 1 << POINT_COMMAND && RNICSIM_AT_ALLOCATION == 1 << POINT_ALLOCATION &&
+                   RNICSIM_AT_DMA == 1 << POINT_DMA && RNICSIM_AT_INTERRUPT == 1 << POINT_INTERRUPT &&
+                   RNICSIM_AT_EVENT == 1 << POINT_EVENT,
+               "points are in the same order");
+_Static_assert(RNICSIM_LOSE << 1 == 1 << HOST_FAULT_LOSE && RNICSIM_DELAY << 1 == 1 << HOST_FAULT_DELAY &&
+                   RNICSIM_FAIL << 1 == 1 << HOST_FAULT_FAIL && RNICSIM_BUSY << 1 == 1 << HOST_FAULT_BUSY,
+               "actions are in the same order");
+
+static int number_fault(struct rnicsim *sim, struct host *host, uint32_t index)
+{
+    *(struct added_fault *)fifo_push(&sim->faults) = (struct added_fault){host, index};
+    return (int)sim->faults.count - 1;
+}
+
+/* ---- On the wire ---- */
+
+static bool is_valid_on_wire(const struct rnicsim_wire_fault *fault)
+{
+    const unsigned known = RNICSIM_MATCH_FROM | RNICSIM_MATCH_QP | RNICSIM_MATCH_PSN | RNICSIM_MATCH_OPCODE;
+    const bool good_rate = fault->action == RNICSIM_WIRE_LOSS ? fault->rate >= 0 && fault->rate <= 1 : fault->rate == 0;
+
+    return fault->action >= RNICSIM_WIRE_DROP && fault->action <= RNICSIM_WIRE_LOSS && !(fault->match & ~known) &&
+           good_rate && fault->psn <= LARGEST_24_BITS && fault->dest_qp <= LARGEST_24_BITS &&
+           fault->opcode <= UINT8_MAX && api_unused(fault->reserved);
+}
+
+static struct fault_match match_of(const struct rnicsim_wire_fault *fault)
+{
+    const unsigned match = fault->match;
+
+    return (struct fault_match){
+        .fields = flag_as(match, RNICSIM_MATCH_FROM | RNICSIM_MATCH_QP, FAULT_MATCH_FROM) |
+                  flag_as(match, RNICSIM_MATCH_QP, FAULT_MATCH_CONNECTION) |
+                  flag_as(match, RNICSIM_MATCH_PSN, FAULT_MATCH_PSN) |
+                  flag_as(match, RNICSIM_MATCH_OPCODE, FAULT_MATCH_OPCODE),
+        .from = fault->from,
+        /* The way back leads to a number that no QP has. */
+        .connection = {{fault->from, fault->dest_qp}, {fault->to, LARGEST_24_BITS + 1}},
+        .psn = fault->psn,
+        .opcode = (uint8_t)fault->opcode,
+    };
+}
+
+int rnicsim_add_wire_fault(struct rnicsim *sim, const struct rnicsim_wire_fault *fault)
+{
+    static const enum fault_action actions[] = {
+        [RNICSIM_WIRE_DROP] = FAULT_DROP, [RNICSIM_WIRE_CORRUPT] = FAULT_CORRUPT, [RNICSIM_WIRE_LOSS] = FAULT_LOSS};
+    const int error = fault && is_valid_on_wire(fault) ? api_check_host(sim, MAX(fault->from, fault->to)) : -EINVAL;
+
+    if (error)
+        return error;
+
+    const uint64_t usual_times = fault->action == RNICSIM_WIRE_LOSS ? FAULT_TIMES_ALL : 1;
+    const struct wire_fault added = {.action = actions[fault->action],
+                                     .match = match_of(fault),
+                                     .times = fault->times ? fault->times : usual_times,
+                                     .rate = fault->rate};
+
+    return number_fault(sim, NULL, fabric_add_fault(sim->world->fabric, &added));
+}
+
+/* ---- On a host ---- */
+
+const char *fault_kind_name(enum fault_point point, int kind)
+{
+    static const char *const purposes[DMA_PURPOSE_COUNT] = {
+        [DMA_PAYLOAD] = "payload", [DMA_WQE] = "wqe",         [DMA_CQE] = "cqe",
+        [DMA_CONTEXT] = "context", [DMA_COMMAND] = "command", [DMA_PAGE_LIST] = "page_list",
+        [DMA_EVENT] = "event",     [DMA_STATUS] = "status",   [DMA_DMAE] = "dmae",
+    };
+    static const char *const events[ASYNC_EVENT_COUNT] = {
+        [ASYNC_COMM_ESTABLISHED] = "COMM_EST",
+        [ASYNC_SQ_DRAINED] = "SQ_DRAINED",
+        [ASYNC_SRQ_LIMIT] = "SRQ_LIMIT",
+        [ASYNC_LAST_WQE] = "LAST_WQE",
+        [ASYNC_CQ_ERROR] = "CQ_ERR",
+        [ASYNC_INVALID_REQUEST] = "INVALID_REQUEST",
+        [ASYNC_LOCAL_CATASTROPHIC] = "LOCAL_CATASTROPHIC",
+        [ASYNC_ACCESS_ERROR] = "ACCESS_ERR",
+        [ASYNC_QP_CATASTROPHIC] = "QP_CATASTROPHIC",
+        [ASYNC_CQ_OVERFLOW] = "CQ_OVERFLOW",
+        [ASYNC_SRQ_EMPTY] = "SRQ_EMPTY",
+        [ASYNC_QP_DESTROYED] = "DESTROY_QP_DONE",
+        [ASYNC_PATH_MIGRATED] = "PATH_MIG",
+        [ASYNC_PATH_MIGRATION_FAILED] = "PATH_MIG_ERR",
+    };
+
+    if (point == POINT_COMMAND && kind < COMMAND_OP_COUNT)
+        return command_name((enum command_op)kind);
+    if (point == POINT_DMA && kind < DMA_PURPOSE_COUNT)
+        return purposes[kind];
+    return point == POINT_EVENT && kind < ASYNC_EVENT_COUNT ? events[kind] : NULL;
+}
+
+static bool find_vector(const char *name, int *vector)
+{
+    char *end;
+    const unsigned long number = strtoul(name, &end, 10);
+
+    *vector = (int)MIN(number, QED_STATUS_BLOCKS);
+    return end != name && !*end && number < QED_STATUS_BLOCKS;
+}
+
+static bool find_kind(enum fault_point point, const char *name, int *kind)
+{
+    *kind = HOST_FAULT_ANY_KIND;
+    if (!name)
+        return true;
+    if (point == POINT_INTERRUPT)
+        return find_vector(name, kind);
+    for (const char *known; (known = fault_kind_name(point, ++*kind));) {
+        if (strcasecmp(name, known) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool is_one_bit_up_to(unsigned value, unsigned highest)
+{
+    return value && value <= highest && !(value & (value - 1));
+}
+
+static bool is_valid_on_host(const struct rnicsim_host_fault *fault)
+{
+    const bool good_delay = fault->action == RNICSIM_DELAY
+                                ? fault->delay_ps > 0 && fault->delay_ps <= LONGEST_FAULT_DELAY
+                                : fault->delay_ps == 0;
+
+    return is_one_bit_up_to(fault->point, RNICSIM_AT_EVENT) && is_one_bit_up_to(fault->action, RNICSIM_BUSY) &&
+           (fault->action != RNICSIM_BUSY || fault->point == RNICSIM_AT_COMMAND) && good_delay &&
+           api_unused(fault->reserved);
+}
+
+int rnicsim_add_host_fault(struct rnicsim *sim, const struct rnicsim_host_fault *fault)
+{
+    const int error = fault && is_valid_on_host(fault) ? api_check_host(sim, fault->host) : -EINVAL;
+
+    if (error)
+        return error;
+
+    struct host *host = sim->world->hosts[fault->host];
+    struct host_fault added = {.point = (enum fault_point)__builtin_ctz(fault->point),
+                               .action = (enum host_fault_action)(__builtin_ctz(fault->action) + 1),
+                               .nth = MAX(fault->nth, 1),
+                               .times = MAX(fault->times, 1),
+                               .delay = fault->delay_ps};
+
+    if (!find_kind(added.point, fault->kind, &added.kind))
+        return -EINVAL;
+    return number_fault(sim, host, host_faults_add(&host->faults, &added));
+}
+
+const struct host_fault *fault_state(const struct rnicsim *sim, int number)
+{
+    const struct added_fault *added = fifo_at(&sim->faults, (uint32_t)number);
+
+    return &added->host->faults.faults[added->index];
+}
+
+int rnicsim_fault_hits(const struct rnicsim *sim, int number, uint64_t *hits)
+{
+    if (!sim || !hits || number < 0 || (uint32_t)number >= sim->faults.count)
+        return -EINVAL;
+
+    const struct added_fault *added = fifo_at(&sim->faults, (uint32_t)number);
+
+    *hits = added->host ? fault_state(sim, number)->fired : fabric_fault_tally(sim->world->fabric, added->index).fired;
+    return 0;
+}
+
+int rnicsim_start_near_wrap(struct rnicsim *sim, uint32_t host, const char *counter, uint16_t distance)
+{
+    static const char *const names[WRAP_COUNTER_COUNT] = {
+        [WRAP_SEND_QUEUE] = "send_queue",
+        [WRAP_RECEIVE_QUEUE] = "receive_queue",
+        [WRAP_SRQ] = "srq",
+        [WRAP_CQ] = "cq",
+        [WRAP_COMMAND_RING] = "command_ring",
+        [WRAP_EVENT_RING] = "event_ring",
+        [WRAP_NOTIFY_QUEUE] = "notify_queue",
+        [WRAP_STATUS_BLOCK] = "status_block",
+        [WRAP_MSN] = "msn",
+    };
+    int error = counter ? api_check_host(sim, host) : -EINVAL;
+
+    if (error || api_host_is_open(sim, host))
+        return error ? error : -EBUSY;
+    error = -EINVAL;
+    for (unsigned i = 0; i < WRAP_COUNTER_COUNT; i++) {
+        if (strcasecmp(counter, "all") == 0 || strcasecmp(counter, names[i]) == 0) {
+            sim->world->hosts[host]->faults.short_of_wrap[i] = distance;
+            error = 0;
+        }
+    }
+    return error;
+}
