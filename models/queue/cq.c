@@ -39,7 +39,7 @@ static struct cq_context *edit_bound_cq(struct chip *chip, struct cq_binding bin
     return cq && cq->incarnation == binding.toggle ? cq : NULL;
 }
 
-static void note_toggle(struct chip *chip, uint32_t icid, bool toggle, const char *command)
+static void check_toggle(struct chip *chip, uint32_t icid, bool toggle, const char *command)
 {
     if (icid >= chip->cq_toggle_count) {
         uint32_t count = MAX(2 * chip->cq_toggle_count, icid + 1);
@@ -50,7 +50,6 @@ static void note_toggle(struct chip *chip, uint32_t icid, bool toggle, const cha
     }
     if (chip->cq_toggles[icid] == 1 + toggle)
         SITE_MISTAKE(&chip->site, REASON_REPEATED_TOGGLE, "%s of CQ 0x%x repeats toggle %d", command, icid, toggle);
-    chip->cq_toggles[icid] = (uint8_t)(1 + toggle);
 }
 
 static void take_ring(struct chip *chip, struct cq_context *cq, const struct cq_attrs *attrs)
@@ -62,7 +61,7 @@ static void take_ring(struct chip *chip, struct cq_context *cq, const struct cq_
 
 enum reason cq_create(struct chip *chip, uint32_t icid, const struct cq_attrs *attrs, picos_t *ready)
 {
-    note_toggle(chip, icid, attrs->toggle, "CREATE_CQ");
+    check_toggle(chip, icid, attrs->toggle, "CREATE_CQ");
     /* Linux ignores this command's return code, so a refusal would leave it with a CQ that does not exist. */
     if (context_exists(&chip->contexts, CONTEXT_CQ, icid)) {
         SITE_MISTAKE(&chip->site, REASON_OBJECT_EXISTS, "CREATE_CQ replaces the live CQ 0x%x", icid);
@@ -79,10 +78,12 @@ enum reason cq_create(struct chip *chip, uint32_t icid, const struct cq_attrs *a
     cq->notify_queue = attrs->notify_queue;
     cq->incarnation = attrs->toggle;
     cq->produced = cq->consumed = counter_start(chip->site.faults, WRAP_CQ);
-    if (context_write_back(&chip->contexts, CONTEXT_CQ, icid, ready))
-        return REASON_NONE;
-    context_erase(&chip->contexts, CONTEXT_CQ, icid);
-    return REASON_DMA_FAILED;
+    if (!context_write_back(&chip->contexts, CONTEXT_CQ, icid, ready)) {
+        context_erase(&chip->contexts, CONTEXT_CQ, icid);
+        return REASON_DMA_FAILED;
+    }
+    chip->cq_toggles[icid] = (uint8_t)(1 + attrs->toggle);
+    return REASON_NONE;
 }
 
 enum reason cq_resize(struct chip *chip, uint32_t icid, const struct cq_attrs *attrs, struct command_result *result,
@@ -94,7 +95,8 @@ enum reason cq_resize(struct chip *chip, uint32_t icid, const struct cq_attrs *a
         return REASON_OBJECT_MISSING;
     if (cq->broken || cq->produced - cq->consumed > attrs->max_entries)
         return REASON_CQ_OVERRUN;
-    note_toggle(chip, icid, attrs->toggle, "RESIZE_CQ");
+    check_toggle(chip, icid, attrs->toggle, "RESIZE_CQ");
+    chip->cq_toggles[icid] = (uint8_t)(1 + attrs->toggle);
     take_ring(chip, cq, attrs);
     result->cq_consumer = cq->consumed;
     result->cq_producer = cq->produced;
