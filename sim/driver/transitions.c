@@ -11,19 +11,19 @@
     (RNICSIM_ACCESS_LOCAL_WRITE | RNICSIM_ACCESS_REMOTE_WRITE | RNICSIM_ACCESS_REMOTE_READ |                           \
      RNICSIM_ACCESS_REMOTE_ATOMIC | RNICSIM_ACCESS_MW_BIND)
 
-/* RC takes what UC takes, and the attributes of reliability on top. */
+/* RC takes the connected and the reliable ones, UC the connected and the unreliable ones. */
 struct attribute_sets {
-    unsigned connected, reliable, datagram;
+    unsigned connected, reliable, datagram, unreliable;
 };
 
 #define WHILE_SENDING                                                                                                  \
     {                                                                                                                  \
         QP(CUR_STATE) | QP(ALT_PATH) | QP(ACCESS_FLAGS) | QP(PATH_MIG_STATE), QP(MIN_RNR_TIMER),                       \
-            QP(CUR_STATE) | QP(QKEY)                                                                                   \
+            QP(CUR_STATE) | QP(QKEY), 0                                                                                \
     }
 #define OF_INIT                                                                                                        \
     {                                                                                                                  \
-        QP(PKEY_INDEX) | QP(PORT) | QP(ACCESS_FLAGS), 0, QP(PKEY_INDEX) | QP(PORT) | QP(QKEY)                          \
+        QP(PKEY_INDEX) | QP(PORT) | QP(ACCESS_FLAGS), 0, QP(PKEY_INDEX) | QP(PORT) | QP(QKEY), 0                       \
     }
 #define OF_REQUESTER (QP(TIMEOUT) | QP(RETRY_CNT) | QP(RNR_RETRY) | QP(MAX_QP_RD_ATOMIC))
 #define OF_RESPONDER (QP(MAX_DEST_RD_ATOMIC) | QP(MIN_RNR_TIMER))
@@ -37,19 +37,19 @@ static const struct transition {
     [RNICSIM_QPS_RESET][RNICSIM_QPS_INIT] = {true, .required = OF_INIT},
     [RNICSIM_QPS_INIT][RNICSIM_QPS_INIT] = {true, .optional = OF_INIT},
     [RNICSIM_QPS_INIT][RNICSIM_QPS_RTR] = {true,
-        .required = {QP(AV) | QP(PATH_MTU) | QP(DEST_QPN) | QP(RQ_PSN), OF_RESPONDER, 0},
-        .optional = {QP(ALT_PATH) | QP(ACCESS_FLAGS) | QP(PKEY_INDEX), 0, QP(PKEY_INDEX) | QP(QKEY)}},
+        .required = {QP(AV) | QP(PATH_MTU) | QP(DEST_QPN) | QP(RQ_PSN), OF_RESPONDER, 0, 0},
+        .optional = {QP(ALT_PATH) | QP(ACCESS_FLAGS) | QP(PKEY_INDEX), 0, QP(PKEY_INDEX) | QP(QKEY), 0}},
     [RNICSIM_QPS_RTR][RNICSIM_QPS_RTS] = {true,
-        .required = {QP(SQ_PSN), OF_REQUESTER, QP(SQ_PSN)},
+        .required = {QP(SQ_PSN), OF_REQUESTER, QP(SQ_PSN), 0},
         .optional = WHILE_SENDING},
     [RNICSIM_QPS_RTS][RNICSIM_QPS_RTS] = {true, .optional = WHILE_SENDING},
-    [RNICSIM_QPS_RTS][RNICSIM_QPS_SQD] = {true, .optional = {QP(EN_SQD_ASYNC_NOTIFY), 0, QP(EN_SQD_ASYNC_NOTIFY)}},
+    [RNICSIM_QPS_RTS][RNICSIM_QPS_SQD] = {true, .optional = {QP(EN_SQD_ASYNC_NOTIFY), 0, QP(EN_SQD_ASYNC_NOTIFY), 0}},
     [RNICSIM_QPS_SQD][RNICSIM_QPS_RTS] = {true, .optional = WHILE_SENDING},
     [RNICSIM_QPS_SQD][RNICSIM_QPS_SQD] = {true,
         .optional = {QP(AV) | QP(ALT_PATH) | QP(ACCESS_FLAGS) | QP(PKEY_INDEX) | QP(PATH_MIG_STATE),
-                     QP(PORT) | OF_REQUESTER | OF_RESPONDER, QP(PKEY_INDEX) | QP(QKEY)}},
+                     QP(PORT) | OF_REQUESTER | OF_RESPONDER, QP(PKEY_INDEX) | QP(QKEY), 0}},
     [RNICSIM_QPS_SQE][RNICSIM_QPS_RTS] = {true,
-        .optional = {QP(CUR_STATE) | QP(ACCESS_FLAGS), 0, QP(CUR_STATE) | QP(QKEY)}},
+        .optional = {.unreliable = QP(CUR_STATE) | QP(ACCESS_FLAGS), .datagram = QP(CUR_STATE) | QP(QKEY)}},
     /* clang-format on */
 };
 
@@ -57,7 +57,7 @@ static unsigned attributes_for(const struct attribute_sets *sets, enum rnicsim_q
 {
     if (type == RNICSIM_QPT_UD)
         return sets->datagram;
-    return sets->connected | (type == RNICSIM_QPT_RC ? sets->reliable : 0);
+    return sets->connected | (type == RNICSIM_QPT_RC ? sets->reliable : sets->unreliable);
 }
 
 unsigned transition_requires(enum rnicsim_qp_type type, enum rnicsim_qp_state from, enum rnicsim_qp_state to)
