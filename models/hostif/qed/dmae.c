@@ -1,7 +1,5 @@
 /* The set-up DMA engine. A transfer finishes inside the write that starts it. One that fails never writes its
  * completion word, so the driver's wait runs out. */
-#include <inttypes.h>
-
 #include "base/bytes.h"
 #include "hostif/qed/function_state.h"
 
@@ -18,22 +16,12 @@ static bool fits(struct place place, uint32_t words)
     return place.in_grc ? place.address <= QED_GRC_BYTES / 4 - words : place.address <= UINT64_MAX - 4 * words;
 }
 
-static bool host_agreed(const struct qed_function *function, bool agreed, const char *verb, struct place place,
-                        uint32_t words)
-{
-    if (!agreed)
-        SITE_MISTAKE(function->site, REASON_DMA_FAILED, "DMAE %s of %u bytes at 0x%" PRIx64, verb, 4 * words,
-                     place.address);
-    return agreed;
-}
-
 static bool fetch(struct qed_function *function, struct place from, uint32_t *words, uint32_t count)
 {
     const struct host_port *host = pcie_host(function->pcie);
 
     if (!from.in_grc)
-        return host_agreed(function, host->read(host->host, from.address, words, 4 * count, DMA_DMAE), "read", from,
-                           count);
+        return host->read(host->host, from.address, words, 4 * count, DMA_DMAE);
     for (uint32_t i = 0; i < count; i++)
         words[i] = qed_grc_read(function, 4 * ((uint32_t)from.address + i));
     return true;
@@ -44,8 +32,7 @@ static bool deliver(struct qed_function *function, struct place to, const uint32
     const struct host_port *host = pcie_host(function->pcie);
 
     if (!to.in_grc)
-        return host_agreed(function, host->write(host->host, to.address, words, 4 * count, DMA_DMAE), "write", to,
-                           count);
+        return host->write(host->host, to.address, words, 4 * count, DMA_DMAE);
     for (uint32_t i = 0; i < count; i++)
         qed_grc_write(function, 4 * ((uint32_t)to.address + i), words[i]);
     return true;

@@ -161,27 +161,30 @@ void qed_bar_write(struct qed_function *function, unsigned bar, uint64_t offset,
 }
 
 /* Returns why the address cannot be read, or NULL. */
-static const char *read_command_ring_address(struct qed_function *function, uint64_t *address, picos_t *ready)
+static const char *locate_command_ring_context(const struct qed_function *function, uint64_t *record)
 {
-    uint8_t bytes[sizeof *address];
-    uint64_t record = 0;
-
     if (!qed_config_has(function, QED_PCI_COMMAND, QED_PCI_BUS_MASTER))
         return "bus mastering is off";
-    if (function->ilt->blocks[ILT_CONNECTIONS].record_size < QED_CONTEXT_COMMAND_RING + sizeof bytes)
+    if (function->ilt->blocks[ILT_CONNECTIONS].record_size < QED_CONTEXT_COMMAND_RING + sizeof(uint64_t))
         return "connection contexts are too small to hold it";
-    if (!ilt_locate(function->ilt, ILT_CONNECTIONS, function->doorbells.core_start, &record))
+    if (!ilt_locate(function->ilt, ILT_CONNECTIONS, function->doorbells.core_start, record))
         return "the ILT does not map that context";
-    if (!pcie_read(function->pcie, record + QED_CONTEXT_COMMAND_RING, bytes, sizeof bytes, DMA_CONTEXT, ready))
-        return "the host refused the read";
-    *address = load_le64(bytes);
-    return *address ? NULL : "it is 0";
+    return NULL;
 }
 
 bool qed_command_ring_address(struct qed_function *function, uint64_t *address, picos_t *ready)
 {
-    const char *fault = read_command_ring_address(function, address, ready);
+    uint8_t bytes[sizeof *address];
+    uint64_t record = 0;
+    const char *fault = locate_command_ring_context(function, &record);
 
+    if (!fault) {
+        /* The host reports a read that it refuses, and one that a fault took is nobody's mistake. */
+        if (!pcie_read(function->pcie, record + QED_CONTEXT_COMMAND_RING, bytes, sizeof bytes, DMA_CONTEXT, ready))
+            return false;
+        *address = load_le64(bytes);
+        fault = *address ? NULL : "it is 0";
+    }
     if (fault)
         SITE_MISTAKE(function->site, REASON_NOT_SET_UP, "the command ring's address, in the context of cid %u: %s",
                      function->doorbells.core_start, fault);
