@@ -34,7 +34,7 @@ include .mk/fuzz.mk
 
 .PHONY: all run test lint bench clean help
 
-all: $(PROGRAM) $(PROFILES) $(RTL_PLUGIN)
+all: $(PROGRAM) $(PROFILES) library $(RTL_PLUGIN)
 
 # Each of the next four installs packages and then starts make afresh, so that nothing is evaluated without them.
 run:
@@ -61,7 +61,7 @@ clean:
 	$(RM) -r $(BUILD)
 
 help:
-	@echo "make          build $(PROGRAM), its profiles and the RTL plug-in; never installs anything"
+	@echo "make          build $(PROGRAM), its profiles, librnicsim and the RTL plug-in; never installs anything"
 	@echo "make run      run a lossy example against the RTL, leaving a capture and a waveform"
 	@echo "make test     run every test"
 	@echo "make lint     run the formatter's check, the linters and the layering check"

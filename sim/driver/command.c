@@ -58,10 +58,10 @@ void device_answered(struct rnicsim_device *device, uint16_t echo, uint8_t code)
 
 static int post_and_wait(struct rnicsim_device *device, struct ramrod *ramrod)
 {
-    int error = device->host->site.sched->halted ? -ECANCELED : waiter_refusal(&device->waiter);
+    int error = waiter_refusal(&device->waiter);
 
-    if (error)
-        return error;
+    if (error || device->host->site.sched->halted)
+        return error ? error : -ECANCELED;
     spq_post(&device->spq, ramrod);
     error = device_await(device, is_done, ramrod, COMMAND_PATIENCE);
 

@@ -7,7 +7,8 @@
  * Immediate data is a number in the caller's byte order.
  * Time is simulated, in picoseconds. A call marked "Blocks" runs the whole simulation until it is done; it also
  *   returns -EBUSY if the device has not answered after about 10 s, and -ECANCELED once the simulation has been halted.
- *   The other calls only add their cost to the host's CPU clock, so wait with rnicsim_wait_cq() instead of spinning.
+ *   The other calls only add their cost to the host's CPU clock. A poll or a look for an event that finds nothing
+ *   lets a little time pass, so spinning works; rnicsim_wait_cq() is cheaper, and exact.
  * Structures grow at their ends, and zero in a new field keeps the earlier behaviour. Use designated initializers.
  * Threads: one at a time in each simulation. */
 #pragma once
@@ -26,6 +27,7 @@ struct rnicsim_cq;
 struct rnicsim_srq;
 struct rnicsim_qp;
 struct rnicsim_ah;
+struct rnicsim_xrcd;
 
 /* As a timeout: a wait that nothing can ever end then fails with -EDEADLK. */
 #define RNICSIM_FOREVER INT64_MAX
@@ -42,6 +44,7 @@ struct rnicsim_device_attr {
     uint32_t max_fast_reg_page_list_len;
     uint32_t num_comp_vectors;
     uint8_t phys_port_cnt;
+    uint32_t max_total_mcast_qp_attach;
 };
 
 struct rnicsim_gid {
@@ -50,7 +53,30 @@ struct rnicsim_gid {
 
 void rnicsim_query_device(const struct rnicsim_device *device, struct rnicsim_device_attr *attr);
 
-/* Index 0 is the host's IPv4 address, as RoCEv2. */
+enum rnicsim_link_layer {
+    RNICSIM_LINK_LAYER_INFINIBAND = 1,
+    RNICSIM_LINK_LAYER_ETHERNET,
+};
+
+struct rnicsim_port_attr {
+    int gid_tbl_len;
+    uint16_t lid; /* 0 on Ethernet */
+    uint8_t link_layer;
+};
+
+/* Ports count from 1. */
+int rnicsim_query_port(const struct rnicsim_device *device, uint8_t port_num, struct rnicsim_port_attr *attr);
+
+/* An Ethernet port's GID table. A path's `sgid_index` chooses its encapsulation, and its `dgid` must be the peer's GID
+ * of the same index. An InfiniBand port has index 0 only. */
+enum rnicsim_gid_index {
+    RNICSIM_GID_INDEX_IPV4, /* RoCEv2 */
+    RNICSIM_GID_INDEX_IPV6, /* RoCEv2 */
+    RNICSIM_GID_INDEX_ROCE_V1,
+    /* Add this for the same on the link's VLAN, if it has one. The priority is the service level's low three bits. */
+    RNICSIM_GID_INDEX_VLAN,
+};
+
 int rnicsim_query_gid(const struct rnicsim_device *device, uint8_t port_num, int index, struct rnicsim_gid *gid);
 
 /* Mistakes that the driver makes on request, to show what the device and the checker do about them. */
@@ -188,6 +214,7 @@ struct rnicsim_wc {
     uint32_t src_qp; /* UD only */
     unsigned wc_flags;
     void *qp_context;
+    uint16_t slid; /* UD on InfiniBand only */
 };
 
 enum rnicsim_cq_create_flags {
@@ -212,7 +239,7 @@ int rnicsim_destroy_cq(struct rnicsim_cq *cq);
 uint32_t rnicsim_cq_capacity(const struct rnicsim_cq *cq);
 void *rnicsim_cq_context(const struct rnicsim_cq *cq);
 
-/* Returns how many completions it stored. Finding none costs no time. */
+/* Returns how many completions it stored. Finding none lets time pass, and fails only with -ECANCELED. */
 int rnicsim_poll_cq(struct rnicsim_cq *cq, int num_entries, struct rnicsim_wc *wc);
 
 /* Blocks, as a CPU that spins on the CQ would, until a poll will find something; or -ETIMEDOUT. */
@@ -225,6 +252,10 @@ int rnicsim_get_cq_event(struct rnicsim_device *device, int64_t timeout_ps, stru
 
 /* ---- Shared receive queues ---- */
 
+/* An XRC domain: the XRC SRQs that its RNICSIM_QPT_XRC_RECV QPs may reach. */
+int rnicsim_open_xrcd(struct rnicsim_device *device, struct rnicsim_xrcd **xrcd);
+int rnicsim_close_xrcd(struct rnicsim_xrcd *xrcd); /* -EBUSY while an object uses it */
+
 struct rnicsim_srq_attr {
     uint32_t max_wr;
     uint32_t max_sge;
@@ -234,6 +265,10 @@ struct rnicsim_srq_attr {
 struct rnicsim_srq_init_attr {
     void *srq_context;
     struct rnicsim_srq_attr attr;
+    /* Both or neither. They make an XRC SRQ, whose receives complete on `cq`, and whose PD also serves the WRITEs,
+     * READs and atomics that name it. Its unread completions go when it is destroyed. */
+    struct rnicsim_xrcd *xrcd;
+    struct rnicsim_cq *cq;
 };
 
 enum rnicsim_srq_attr_mask {
@@ -248,6 +283,7 @@ int rnicsim_destroy_srq(struct rnicsim_srq *srq);
 
 void rnicsim_query_srq(const struct rnicsim_srq *srq, struct rnicsim_srq_attr *attr);
 void *rnicsim_srq_context(const struct rnicsim_srq *srq);
+uint32_t rnicsim_srq_num(const struct rnicsim_srq *srq); /* for a sender's `remote_srqn` */
 
 /* ---- Address handles ---- */
 
@@ -261,12 +297,12 @@ struct rnicsim_global_route {
 
 struct rnicsim_ah_attr {
     struct rnicsim_global_route grh;
-    uint16_t dlid;
+    uint16_t dlid; /* InfiniBand. With a GRH, 0 means the LID that goes with `dgid` */
     uint8_t sl;
     uint8_t src_path_bits;
     uint8_t static_rate; /* an ibv_rate; only address handles and RNICSIM_QP_CREATE_CONTROL_BLOCK honour it */
-    uint8_t is_global;   /* RoCE needs it */
-    uint8_t port_num;
+    uint8_t is_global;   /* RoCE and multicast need it */
+    uint8_t port_num;    /* of an address handle; 0 means 1. A QP's paths take `port_num` and `alt_port_num` */
 };
 
 int rnicsim_create_ah(struct rnicsim_pd *pd, const struct rnicsim_ah_attr *attr, struct rnicsim_ah **ah);
@@ -278,6 +314,8 @@ enum rnicsim_qp_type {
     RNICSIM_QPT_RC = 2,
     RNICSIM_QPT_UC,
     RNICSIM_QPT_UD,
+    RNICSIM_QPT_XRC_SEND = 9, /* takes no `recv_cq`, `srq` or receives */
+    RNICSIM_QPT_XRC_RECV,     /* takes `xrcd`, and no CQ, `srq` or requests */
 };
 
 enum rnicsim_qp_state {
@@ -305,7 +343,8 @@ enum rnicsim_mig_state {
 };
 
 enum rnicsim_qp_create_flags {
-    /* Modify through eHCA's control block and update mask instead of qed's ramrods. UC and UD always do. */
+    /* Modify through eHCA's control block and update mask instead of qed's ramrods. UC and UD always do, and so does
+     * every QP on InfiniBand. The second port and an alternate path need it. */
     RNICSIM_QP_CREATE_CONTROL_BLOCK = 1 << 0,
     /* Announce a lone request on an empty send queue with a push doorbell. */
     RNICSIM_QP_CREATE_PUSH_DOORBELLS = 1 << 1,
@@ -327,6 +366,7 @@ struct rnicsim_qp_init_attr {
     enum rnicsim_qp_type qp_type;
     int sq_sig_all;
     unsigned create_flags;
+    struct rnicsim_xrcd *xrcd;
 };
 
 enum rnicsim_qp_attr_mask {
@@ -382,6 +422,15 @@ int rnicsim_destroy_qp(struct rnicsim_qp *qp);
 
 uint32_t rnicsim_qp_num(const struct rnicsim_qp *qp);
 void *rnicsim_qp_context(const struct rnicsim_qp *qp);
+
+/* The `remote_qpn` of a datagram to a group. */
+#define RNICSIM_MULTICAST_QPN 0xffffffU
+
+/* These block. A UD QP gets a copy of each datagram for the group, those from its own host included. The GID is in
+ * ff00::/8, or ::ffff:224.0.0.0/100 for RoCEv2 over IPv4. `lid` is from 0xc000 to 0xfffe, and ignored on Ethernet.
+ * Attaching twice is attaching once; -ENOMEM if the device's table is full. Destroying an attached QP gives -EBUSY. */
+int rnicsim_attach_mcast(struct rnicsim_qp *qp, const struct rnicsim_gid *gid, uint16_t lid);
+int rnicsim_detach_mcast(struct rnicsim_qp *qp, const struct rnicsim_gid *gid, uint16_t lid);
 
 /* ---- Work requests ---- */
 
@@ -454,6 +503,11 @@ struct rnicsim_send_wr {
         uint32_t rkey;
         struct rnicsim_mw_bind_info bind_info;
     } bind_mw;
+    union {
+        struct {
+            uint32_t remote_srqn;
+        } xrc;
+    } qp_type;
 };
 
 struct rnicsim_recv_wr {
