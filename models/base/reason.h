@@ -96,6 +96,7 @@
     X(OBJECT_EXISTS, "object_exists", "a command creates an object whose id is in use") \
     X(OBJECT_MISSING, "object_missing", "a command names an object that does not exist") \
     X(ICID_REUSED_EARLY, "icid_reused_early", "an icid was used again before its destroy event") \
+    X(GROUP_TABLE_FULL, "group_table_full", "the table of multicast attachments is full") \
     X(OBJECTS_LEFT, "objects_left", "objects were never destroyed") \
     /* The host interface */ \
     X(BAD_ACCESS, "bad_access", "the register access is outside the BAR, misaligned or of a wrong size") \

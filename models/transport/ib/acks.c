@@ -21,6 +21,11 @@ void requester_fail(struct chip *chip, struct qp *qp, struct requester_context *
 {
     struct half_context *half = &requester->half;
 
+    /* A request that has failed here already keeps that cause, whatever the peer says next. */
+    if (qp->oldest && qp->oldest->reason) {
+        status = qp->oldest->status;
+        reason = qp->oldest->reason;
+    }
     if (qp_is_reliable(half)) {
         if (qp->oldest)
             send_queue_complete(chip, qp, half, status, ready);
@@ -205,7 +210,7 @@ static enum reason take_nak(struct chip *chip, struct qp *qp, struct requester_c
 
     /* Soft-RoCE follows an RNR NAK with a sequence NAK, which must not cut the wait short. */
     if (qp->rnr_waiting && (rnr || syndrome == AETH_NAK_SEQUENCE))
-        return REASON_STALE_RESPONSE;
+        return REASON_NAK_IN_RNR_WAIT;
     if (rnr)
         take_rnr_nak(chip, qp, requester, syndrome, ready);
     else if (syndrome == AETH_NAK_SEQUENCE)
@@ -214,10 +219,8 @@ static enum reason take_nak(struct chip *chip, struct qp *qp, struct requester_c
         requester_fail(chip, qp, requester, STATUS_REMOTE_INVALID_REQUEST, REASON_REMOTE_INVALID_REQUEST, ready);
     else if (syndrome == AETH_NAK_REMOTE_ACCESS)
         requester_fail(chip, qp, requester, STATUS_REMOTE_ACCESS, REASON_REMOTE_ACCESS, ready);
-    else if (syndrome == AETH_NAK_REMOTE_OPERATION)
-        requester_fail(chip, qp, requester, STATUS_REMOTE_OPERATION, REASON_REMOTE_OPERATION, ready);
     else
-        return REASON_BAD_HEADER;
+        requester_fail(chip, qp, requester, STATUS_REMOTE_OPERATION, REASON_REMOTE_OPERATION, ready);
     return REASON_NONE;
 }
 
@@ -235,8 +238,9 @@ static void take_data(struct chip *chip, struct qp *qp, struct requester_context
     enum reason reason;
 
     /* A response that resumes a READ may begin with First, or as Soft-RoCE's does with Middle. */
-    if (!work_awaits_data(request) || (request->op == WORK_READ) != !!(packet->flags & OPCODE_READ) ||
-        last != !!(packet->flags & OPCODE_LAST) || (index == 0 && !(packet->flags & OPCODE_FIRST))) {
+    if ((desc->syndrome & AETH_KIND_MASK) != AETH_ACK || !work_awaits_data(request) ||
+        (request->op == WORK_READ) != !!(packet->flags & OPCODE_READ) || last != !!(packet->flags & OPCODE_LAST) ||
+        (index == 0 && !(packet->flags & OPCODE_FIRST))) {
         status = STATUS_BAD_RESPONSE;
         reason = REASON_BAD_RESPONSE;
     } else if (request->op != WORK_READ) {
@@ -273,7 +277,8 @@ enum reason requester_receive(struct chip *chip, struct qp *qp, const struct inb
         return REASON_QP_IN_RTR;
 
     const struct pkt_desc *desc = &packet->parsed.desc;
-    const bool is_ack = (desc->syndrome & AETH_KIND_MASK) == AETH_ACK;
+    const uint8_t syndrome = desc->syndrome & AETH_MASK;
+    const bool is_ack = (syndrome & AETH_KIND_MASK) == AETH_ACK;
     const bool has_data = packet->flags & (OPCODE_READ | OPCODE_ATOMIC);
     /* An ACK covers its own PSN; data and NAKs only what comes before theirs. */
     const unsigned covers_itself = is_ack && !has_data;
@@ -281,16 +286,16 @@ enum reason requester_receive(struct chip *chip, struct qp *qp, const struct inb
         requester->unacknowledged + ((desc->psn + covers_itself - requester->unacknowledged) & PSN_MASK);
 
     if (sequence + !covers_itself > qp->never_sent)
-        return REASON_STALE_RESPONSE;
-    if (has_data && !is_ack)
-        return REASON_BAD_HEADER;
+        return sequence - requester->unacknowledged <= PSN_SPACE / 2 ? REASON_GHOST_RESPONSE : REASON_STALE_RESPONSE;
+    if (aeth_is_reserved(syndrome))
+        return REASON_RESERVED_SYNDROME;
     if (!acknowledge_before(chip, qp, requester, sequence, ready))
         return REASON_OUT_OF_SEQUENCE;
-    if (!is_ack)
-        return take_nak(chip, qp, requester, desc->syndrome, ready);
+    if (!is_ack && !has_data)
+        return take_nak(chip, qp, requester, syndrome, ready);
+    if (is_ack && (packet->flags & OPCODE_AETH))
+        take_credits(chip, qp, requester, syndrome);
     if (has_data)
         take_data(chip, qp, requester, packet, ready);
-    else
-        take_credits(chip, qp, requester, desc->syndrome);
     return REASON_NONE;
 }

@@ -1,11 +1,14 @@
 /* The AETH syndrome: ACKs with their credit codes, RNR NAKs with their timers, and the other NAKs. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "base/time.h"
 
 #define AETH_KIND_MASK  0x60
 #define AETH_VALUE_MASK 0x1f
-#define AETH_NO_CREDITS 0x1f /* the responder does not count them */
+#define AETH_MASK       (AETH_KIND_MASK | AETH_VALUE_MASK) /* the top bit is reserved, and ignored */
+#define AETH_NO_CREDITS 0x1f                               /* the responder does not count them */
 
 enum aeth_syndrome {
     AETH_ACK = 0x00,
@@ -16,6 +19,11 @@ enum aeth_syndrome {
     AETH_NAK_REMOTE_ACCESS,
     AETH_NAK_REMOTE_OPERATION,
 };
+
+static inline bool aeth_is_reserved(uint8_t syndrome)
+{
+    return syndrome > (AETH_RNR_NAK | AETH_VALUE_MASK) && (syndrome < AETH_NAK || syndrome > AETH_NAK_REMOTE_OPERATION);
+}
 
 /* The code for the most credits that does not overstate `count`. */
 uint8_t aeth_credit_code(uint32_t count);

@@ -56,6 +56,7 @@ static void complete_receive(struct request *request, uint32_t length)
         .length = length,
         .immediate = request->desc->immediate,
         .src_qp = request->desc->src_qp,
+        .src_lid = flags & OPCODE_DETH ? request->desc->route.src_lid : 0,
         .with_immediate = flags & OPCODE_IMM,
         .with_invalidate = flags & OPCODE_IETH,
         .from_write = flags & OPCODE_WRITE,
@@ -66,19 +67,21 @@ static void complete_receive(struct request *request, uint32_t length)
     receive_queue_complete(request->chip, request->qp, &request->responder->half, &completion, request->ready);
 }
 
-static struct verdict execute_send(struct request *request, uint32_t offset)
+/* The SEND has arrived whole and is acknowledged even if its key cannot be invalidated: only the receiver fails. */
+static struct verdict invalidate_for_send(struct request *request)
 {
-    struct verdict verdict = take_receive(request);
-
-    if (!verdict.reason)
-        verdict = place_in_receive(request, offset);
-    if (verdict.reason || !(request->packet->flags & OPCODE_IETH))
-        return verdict;
-
     enum reason reason =
         region_invalidate(&request->chip->regions, request->user, request->desc->immediate, &request->ready);
 
-    return reason ? (struct verdict){reason, AETH_NAK_REMOTE_ACCESS, STATUS_MEMORY_MANAGEMENT} : executed;
+    return reason ? (struct verdict){reason, AETH_ACK, STATUS_MEMORY_MANAGEMENT} : executed;
+}
+
+static struct verdict verdict_bad_length(const struct request *request)
+{
+    const bool has_receive = request->packet->flags & (OPCODE_SEND | OPCODE_IMM);
+
+    return (struct verdict){REASON_BAD_LENGTH, AETH_NAK_INVALID_REQUEST,
+                            has_receive ? STATUS_REMOTE_INVALID_REQUEST : STATUS_SUCCESS};
 }
 
 static struct verdict execute_write(struct request *request, uint32_t offset)
@@ -89,19 +92,14 @@ static struct verdict execute_write(struct request *request, uint32_t offset)
     const struct buffer_list target = {&responder->write, 1, request->user, ACCESS_REMOTE_WRITE};
     const uint64_t end = (uint64_t)offset + desc->payload_length;
 
-    if (!(responder->half.attrs.access & ACCESS_REMOTE_WRITE))
-        return verdict_invalid(REASON_OPERATION_DISABLED);
     if (flags & OPCODE_FIRST)
         responder->write = (struct segment){desc->address, desc->dma_length, desc->rkey};
     if (responder->write.length > MAX_MESSAGE_BYTES ||
         (flags & OPCODE_LAST ? end != responder->write.length : end >= responder->write.length))
-        return verdict_invalid(REASON_BAD_LENGTH);
+        return verdict_bad_length(request);
 
-    struct verdict verdict = flags & OPCODE_IMM ? take_receive(request) : executed;
     enum reason reason = REASON_NONE;
 
-    if (verdict.reason)
-        return verdict;
     /* All of the range is checked first, so that a WRITE that overruns its region changes nothing. */
     if ((flags & (OPCODE_FIRST | OPCODE_LAST)) == OPCODE_FIRST)
         reason = payload_check(request->chip, &target, &request->ready);
@@ -110,7 +108,9 @@ static struct verdict execute_write(struct request *request, uint32_t offset)
                                  inbound_payload(request->packet), desc->payload_length, &request->ready);
     if (!reason)
         return executed;
-    verdict = verdict_remote_key(reason);
+
+    struct verdict verdict = verdict_remote_key(reason);
+
     verdict.receive_status = flags & OPCODE_IMM ? STATUS_LOCAL_ACCESS : STATUS_SUCCESS;
     return verdict;
 }
@@ -132,11 +132,16 @@ struct verdict message_execute(struct request *request)
     const unsigned flags = request->packet->flags;
     const uint32_t offset = flags & OPCODE_FIRST ? 0 : responder->received;
 
+    if ((flags & OPCODE_WRITE) && !(responder->half.attrs.access & ACCESS_REMOTE_WRITE))
+        return verdict_invalid(REASON_OPERATION_DISABLED);
+
+    struct verdict verdict = flags & (OPCODE_SEND | OPCODE_IMM) ? take_receive(request) : executed;
+
+    if (verdict.reason)
+        return verdict;
     if (!fits_mtu(request))
-        return verdict_invalid(REASON_BAD_LENGTH);
-
-    struct verdict verdict = flags & OPCODE_SEND ? execute_send(request, offset) : execute_write(request, offset);
-
+        return verdict_bad_length(request);
+    verdict = flags & OPCODE_SEND ? place_in_receive(request, offset) : execute_write(request, offset);
     if (verdict.reason)
         return verdict;
     responder->expected++;
@@ -149,9 +154,11 @@ struct verdict message_execute(struct request *request)
     }
     responder->message = MESSAGE_NONE;
     responder->msn++;
-    if (flags & (OPCODE_SEND | OPCODE_IMM))
+    if (flags & OPCODE_IETH)
+        verdict = invalidate_for_send(request);
+    if (!verdict.reason && (flags & (OPCODE_SEND | OPCODE_IMM)))
         complete_receive(request, responder->received);
-    return executed;
+    return verdict;
 }
 
 /* A datagram's receive begins with 40 bytes for its GRH or IPv6 header. An IPv4 header takes the last 20. */
@@ -177,8 +184,10 @@ struct verdict datagram_execute(struct request *request)
     if (!fits_mtu(request))
         return verdict_invalid(REASON_BAD_LENGTH);
 
-    struct verdict verdict = execute_send(request, GRH_BYTES);
+    struct verdict verdict = take_receive(request);
 
+    if (!verdict.reason)
+        verdict = place_in_receive(request, GRH_BYTES);
     if (!verdict.reason)
         verdict = place_network_header(request);
     if (!verdict.reason)

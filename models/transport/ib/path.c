@@ -4,6 +4,7 @@
 
 #include "queue/payload.h"
 #include "wire/builder.h"
+#include "wire/multicast.h"
 
 #define PKEY_FULL_MEMBER 0x8000
 
@@ -53,11 +54,22 @@ static bool arrives_on(const struct qp_path *path, const struct inbound_packet *
 
     if (packet->port != (path->port == NIC_PORTS) || route_link_layer(ours) != route_link_layer(theirs))
         return false;
-    if (route_link_layer(ours) == LINK_INFINIBAND &&
-        (theirs->src_lid != ours->dst_lid || theirs->dst_lid != ours->src_lid))
+    /* On Ethernet the same GID under another version of RoCE is another address. */
+    if (route_link_layer(ours) == LINK_INFINIBAND ? theirs->src_lid != ours->dst_lid || theirs->dst_lid != ours->src_lid
+                                                  : theirs->encap != ours->encap)
         return false;
     return theirs->encap == ENCAP_IB_LOCAL || (!memcmp(theirs->src_gid, ours->dst_gid, sizeof ours->dst_gid) &&
                                                !memcmp(theirs->dst_gid, ours->src_gid, sizeof ours->src_gid));
+}
+
+/* A datagram must come through the QP's port, and one for a group cannot name a single QP. */
+static bool datagram_arrives_on(const struct qp_path *path, const struct inbound_packet *packet)
+{
+    const struct pkt_desc *desc = &packet->parsed.desc;
+
+    return packet->port == (path->port == NIC_PORTS) &&
+           (desc->dest_qp == MULTICAST_QPN ||
+            !(gid_is_multicast(desc->route.dst_gid) || lid_is_multicast(desc->route.dst_lid)));
 }
 
 /* Two limited members of a partition cannot talk to each other, and partition 0 is no partition. */
@@ -120,6 +132,8 @@ enum reason path_admit(struct chip *chip, struct qp *qp, struct half_context *ha
             return REASON_WRONG_ADDRESS;
         if (!arrives_on(&attrs->path, packet))
             return REASON_WRONG_ADDRESS;
+    } else if (!datagram_arrives_on(&attrs->path, packet)) {
+        return REASON_WRONG_ADDRESS;
     }
     return pkeys_match(packet->parsed.desc.pkey, attrs->path.pkey) ? REASON_NONE : REASON_BAD_PKEY;
 }

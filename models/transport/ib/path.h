@@ -4,6 +4,8 @@
 #include "queue/qp.h"
 #include "wire/parser.h"
 
+#define PSN_SPACE BIT(24)
+
 /* A packet on its way into a QP. */
 struct inbound_packet {
     struct frame *frame;

@@ -37,6 +37,12 @@ static enum reason execute_atomic(struct request *request, struct inbound_read *
     return payload_store(request->chip, &word, 0, &result, sizeof result, &request->ready);
 }
 
+static void end_response(struct qp *qp, struct inbound_read *read)
+{
+    read->responding = false;
+    qp->reads_responding--;
+}
+
 static void start_response(struct qp *qp, struct inbound_read *read, uint32_t index, uint32_t end_bytes, picos_t ready)
 {
     qp->reads_responding += !read->responding;
@@ -96,6 +102,24 @@ static bool repeats(const struct inbound_read *read, const struct request *reque
             desc->dma_length <= read->source.length - offset);
 }
 
+static enum reason answer_again(struct request *request, struct inbound_read *read, uint32_t index, uint32_t offset)
+{
+    const struct buffer_list source = {&read->source, 1, {.pd = read->pd}, ACCESS_REMOTE_READ};
+    /* A first answer that is still under way must not be cut short by a duplicate that asks for less. */
+    const bool whole = read->atomic || read->answered < read->packets || !read->source.length;
+    const uint32_t end_bytes = whole ? read->source.length : offset + request->desc->dma_length;
+
+    if (read->responding && read->next <= index && end_bytes <= read->end_bytes)
+        return REASON_DUPLICATE; /* that part has yet to go anyway */
+
+    /* A READ's key is checked again, but a duplicate never draws a NAK. */
+    enum reason reason = read->atomic ? REASON_NONE : payload_check(request->chip, &source, &request->ready);
+
+    if (!reason)
+        start_response(request->qp, read, index, end_bytes, request->ready);
+    return reason;
+}
+
 enum reason read_repeat(struct request *request, uint64_t sequence)
 {
     struct qp *qp = request->qp;
@@ -109,17 +133,7 @@ enum reason read_repeat(struct request *request, uint64_t sequence)
         const uint32_t index = (uint32_t)(sequence - read->first);
         const uint32_t offset = index * request->responder->half.attrs.mtu;
 
-        if (!repeats(read, request, offset))
-            break;
-        if (read->responding && read->next <= index)
-            return REASON_DUPLICATE; /* that part has yet to go anyway */
-
-        /* A first answer that is still under way must not be cut short by a duplicate that asks for less. */
-        bool whole = read->atomic || read->answered < read->packets || !read->source.length;
-
-        start_response(qp, read, index, whole ? read->source.length : offset + request->desc->dma_length,
-                       request->ready);
-        return REASON_NONE;
+        return repeats(read, request, offset) ? answer_again(request, read, index, offset) : REASON_DUPLICATE_DIFFERS;
     }
     return REASON_DUPLICATE_FORGOTTEN;
 }
@@ -133,10 +147,14 @@ static enum ib_operation response_operation(const struct inbound_read *read, boo
     return last ? IB_READ_RESPONSE_LAST : IB_READ_RESPONSE_MIDDLE;
 }
 
-/* The region has gone since the READ was accepted. Its NAK stands where the data would have. */
-static void break_off(struct qp *qp, struct responder_context *responder, const struct inbound_read *read,
-                      enum reason reason)
+/* The region has gone since the READ was accepted. Its NAK stands where the data would have; the answer to a
+ * duplicate just stops. */
+static void break_off(struct qp *qp, struct responder_context *responder, struct inbound_read *read, enum reason reason)
 {
+    if (read->answered == read->packets) {
+        end_response(qp, read);
+        return;
+    }
     responder->expected = read->first + read->next;
     responder->msn = read->msn - 1;
     reply_owe_nak(responder, verdict_remote_key(reason));
@@ -175,9 +193,7 @@ void read_respond(struct chip *chip, struct qp *qp, struct responder_context *re
         read->answered = read->next;
         read->answered_at = ready;
     }
-    if (last) {
-        read->responding = false;
-        qp->reads_responding--;
-    }
+    if (last)
+        end_response(qp, read);
     path_send(chip, qp, &chip->responses, packet, attrs->path.inter_packet_delay, &qp->reply_pause, ready);
 }

@@ -12,7 +12,7 @@ void reply_owe_nak(struct responder_context *responder, struct verdict verdict)
     responder->nak = verdict.syndrome;
     responder->silenced_by = (uint8_t)verdict.reason;
     responder->receive_status = verdict.receive_status;
-    responder->failing = verdict.syndrome > AETH_NAK_SEQUENCE;
+    responder->failing = verdict.syndrome > AETH_NAK_SEQUENCE || verdict.receive_status;
 }
 
 /* Whether the QP has a reply that may go now. If one must wait, its timer is running. */

@@ -5,8 +5,6 @@
 #include "queue/srq.h"
 #include "transport/ib/aeth.h"
 
-#define PSN_SPACE BIT(24)
-
 void responder_start_at(struct responder_context *responder, uint32_t psn)
 {
     /* One lap in, so that the duplicates behind the first PSN have sequence numbers too. */
@@ -24,19 +22,27 @@ struct verdict verdict_remote_key(enum reason reason)
         .reason = reason, .syndrome = reason == REASON_DMA_FAILED ? AETH_NAK_REMOTE_OPERATION : AETH_NAK_REMOTE_ACCESS};
 }
 
+/* Only a fault of the opcode counts as an invalid request here. Lengths, alignment and read depth draw the same NAK,
+ * but are access violations. */
+static enum async_event event_for(struct verdict verdict)
+{
+    if (verdict.syndrome != AETH_NAK_INVALID_REQUEST)
+        return verdict.syndrome == AETH_NAK_REMOTE_ACCESS ? ASYNC_ACCESS_ERROR : ASYNC_QP_CATASTROPHIC;
+    if (verdict.reason == REASON_BAD_LENGTH || verdict.reason == REASON_MISALIGNED_ATOMIC ||
+        verdict.reason == REASON_TOO_MANY_READS)
+        return ASYNC_ACCESS_ERROR;
+    return ASYNC_INVALID_REQUEST;
+}
+
 void responder_fail(struct chip *chip, struct qp *qp, struct responder_context *responder, struct verdict verdict,
                     picos_t ready)
 {
     if (verdict.receive_status && qp->receives.count)
         receive_queue_complete(chip, qp, &responder->half, &(struct completion){.status = verdict.receive_status},
                                ready);
-    else if (verdict.syndrome == AETH_NAK_INVALID_REQUEST)
-        qp_raise(chip, qp, ASYNC_INVALID_REQUEST, ready);
-    else if (verdict.syndrome == AETH_NAK_REMOTE_ACCESS)
-        qp_raise(chip, qp, ASYNC_ACCESS_ERROR, ready);
     else
-        qp_raise(chip, qp, ASYNC_QP_CATASTROPHIC, ready);
-    qp_fail(chip, qp, verdict.reason, responder->expected, ready);
+        qp_raise(chip, qp, event_for(verdict), ready);
+    qp_fail(chip, qp, verdict.reason, responder->expected - (verdict.syndrome == AETH_ACK), ready);
 }
 
 static struct verdict execute(struct request *request)
@@ -56,6 +62,16 @@ static struct verdict execute(struct request *request)
     return flags & (OPCODE_SEND | OPCODE_WRITE) ? message_execute(request) : read_accept(request);
 }
 
+/* For a packet with the expected PSN. One that finds no receive shows as well as any that the peer is there. */
+static void note_established(const struct request *request, struct verdict verdict)
+{
+    if (request->responder->established || (verdict.reason && verdict.reason != REASON_NO_RECEIVE))
+        return;
+    request->responder->established = true;
+    if (!request->qp->sending)
+        qp_raise(request->chip, request->qp, ASYNC_COMM_ESTABLISHED, request->ready);
+}
+
 static enum reason take_in_sequence(struct request *request)
 {
     struct responder_context *responder = request->responder;
@@ -66,8 +82,11 @@ static enum reason take_in_sequence(struct request *request)
 
     struct verdict verdict = execute(request);
 
-    if (!verdict.reason) {
+    note_established(request, verdict);
+    if (verdict.syndrome == AETH_ACK) {
         request->qp->executed_at = time_max(request->qp->executed_at, request->ready);
+        if (verdict.reason)
+            reply_owe_nak(responder, verdict);
         return REASON_NONE;
     }
     if (!verdict.receive_status && responder->message == MESSAGE_SEND)
@@ -120,16 +139,23 @@ static enum reason settle_unreliable(struct request *request, struct verdict ver
 static enum reason take_unreliable_connected(struct request *request)
 {
     struct responder_context *responder = request->responder;
-    const bool in_sequence = request->desc->psn == (responder->expected & PSN_MASK);
+    const unsigned flags = request->packet->flags;
+    struct verdict verdict = {0};
 
     /* The start of a message is always taken, and ends any that is unfinished. Its receive is used again. */
-    if (request->packet->flags & OPCODE_FIRST) {
+    if (flags & OPCODE_FIRST) {
         responder->message = MESSAGE_NONE;
         responder_start_at(responder, request->desc->psn);
-    } else if (!in_sequence) {
-        return settle_unreliable(request, (struct verdict){.reason = REASON_OUT_OF_SEQUENCE});
+    } else if (responder->silenced_by) {
+        verdict.reason = REASON_MESSAGE_ABANDONED;
+    } else if (request->desc->psn != (responder->expected & PSN_MASK)) {
+        verdict.reason = REASON_OUT_OF_SEQUENCE;
     }
-    return settle_unreliable(request, execute(request));
+    if (!verdict.reason)
+        verdict = execute(request);
+    note_established(request, verdict);
+    responder->silenced_by = flags & OPCODE_LAST ? REASON_NONE : (uint8_t)verdict.reason;
+    return settle_unreliable(request, verdict);
 }
 
 enum reason responder_receive(struct chip *chip, struct qp *qp, const struct inbound_packet *packet, picos_t ready)
@@ -147,8 +173,5 @@ enum reason responder_receive(struct chip *chip, struct qp *qp, const struct inb
         return reason;
     if (half->setup.service == IB_UD)
         return settle_unreliable(&request, datagram_execute(&request));
-    if (!responder->established && !qp->sending)
-        qp_raise(chip, qp, ASYNC_COMM_ESTABLISHED, ready);
-    responder->established = true;
     return qp_is_reliable(half) ? take_reliable(&request) : take_unreliable_connected(&request);
 }

@@ -7,7 +7,7 @@
 /* What the responder makes of a request. All zero if it was executed. */
 struct verdict {
     enum reason reason;
-    uint8_t syndrome;       /* the NAK that a reliable service sends */
+    uint8_t syndrome;       /* the NAK that a reliable service sends; 0 if the fault is not the sender's to hear of */
     uint8_t receive_status; /* enum completion_status: if not 0, the receive in hand fails with it */
 };
 
@@ -52,7 +52,8 @@ void read_respond(struct chip *chip, struct qp *qp, struct responder_context *re
 picos_t reply_step(struct block *block, picos_t now);
 void reply_schedule(struct chip *chip, struct qp *qp, const struct responder_context *responder);
 
-/* The responder owes a NAK for `expected`, in place of any ACK. */
+/* The responder owes a NAK for `expected`, in place of any ACK. Without a syndrome it owes an ACK, and fails
+ * once that has gone. */
 void reply_owe_nak(struct responder_context *responder, struct verdict verdict);
 
 /* A response with its AETH filled in as an ACK. */
