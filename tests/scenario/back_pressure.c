@@ -13,14 +13,13 @@ TEST(back_pressure, short_frames_do_not_keep_a_long_one_out_of_the_mac)
     CHECK_RANGE(number_at(outcome, "/steps/2/latency_ns/max"), 3300, 25000);
 }
 
-#define SLOW_RECEIVER                                                                                                  \
-    "hosts: {a: {}, b: {nic: {pcie: {generation: 3, lanes: 8}}}}\n"                                                    \
-    "connections: [{name: q, from: a, to: b, timeout: 4}]\n"                                                           \
-    "steps: [write: {size: 16KiB, count: 300}]\n"
+static const char slow_receiver[] = "hosts: {a: {}, b: {nic: {pcie: {generation: 3, lanes: 8}}}}\n"
+                                    "connections: [{name: q, from: a, to: b, timeout: 4}]\n"
+                                    "steps: [write: {size: 16KiB, count: 300}]\n";
 
 TEST(back_pressure, a_receive_backlog_does_not_hold_acks_back)
 {
-    const struct outcome outcome = SIMULATE(SLOW_RECEIVER);
+    const struct outcome outcome = SIMULATE(slow_receiver);
 
     CHECK_PASSED(outcome);
     CHECK_EQ(number_at(outcome, "/hosts/a/counters/retransmitted_packets"), 0);
@@ -29,8 +28,8 @@ TEST(back_pressure, a_receive_backlog_does_not_hold_acks_back)
 
 TEST(back_pressure, a_run_cut_short_under_backlog_counts_the_same_in_every_cycle_mode)
 {
-    CHECK_STR(SIMULATE(SLOW_RECEIVER, "--until", "20us").out,
-              SIMULATE(SLOW_RECEIVER, "--until", "20us", "--every-cycle").out);
+    CHECK_STR(SIMULATE(slow_receiver, "--until", "20us").out,
+              SIMULATE(slow_receiver, "--until", "20us", "--every-cycle").out);
 }
 
 TEST(back_pressure, a_thrashing_context_cache_gives_one_digest)

@@ -1,7 +1,7 @@
 /* Simulated times against sums worked by hand. */
 #include "program.h"
 
-#define TWO_WRITES ONE_CONNECTION "steps: [write: {size: 8}, wait: all, write: {size: 8}]\n"
+static const char two_writes[] = ONE_CONNECTION "steps: [write: {size: 8}, wait: all, write: {size: 8}]\n";
 
 #define CYCLE     4.0
 #define PCIE_BYTE (8 / 227.4)
@@ -28,7 +28,7 @@ static double warm_write_latency(double pcie, double cable)
 
 TEST(timing, a_small_write_takes_the_sum_in_the_manual)
 {
-    const struct outcome outcome = SIMULATE(TWO_WRITES);
+    const struct outcome outcome = SIMULATE(two_writes);
     const char *manual = test_read_file(test_source_path("docs/timing.md"), NULL);
 
     CHECK_EQ(warm_write_latency(200, 500), 3178);
@@ -41,15 +41,15 @@ TEST(timing, a_small_write_takes_the_sum_in_the_manual)
 TEST(timing, the_sum_holds_for_other_latencies)
 {
     const struct outcome outcome =
-        SIMULATE(TWO_WRITES, "--set", "nic.pcie.latency=333ns", "--set", "link.delay=7001ns");
+        SIMULATE(two_writes, "--set", "nic.pcie.latency=333ns", "--set", "link.delay=7001ns");
 
     CHECK_EQ(number_at(outcome, "/steps/2/latency_ns/max"), warm_write_latency(333, 7001));
 }
 
 TEST(timing, a_narrow_pcie_link_bounds_the_stream)
 {
-    const struct outcome outcome = SIMULATE(ONE_CONNECTION "payload: none\nsteps: [write: {size: 1MiB, count: 20}]\n",
-                                            "--set", "nic.pcie.generation=3", "--set", "nic.pcie.lanes=8");
+    const char *stream = ONE_CONNECTION "payload: none\nsteps: [write: {size: 1MiB, count: 20}]\n";
+    const struct outcome outcome = SIMULATE(stream, "--set", "nic.pcie.generation=3", "--set", "nic.pcie.lanes=8");
 
     /* pcie-bench's model gives 52.92 Gb/s for writes on this link, and the receiver writes every byte. */
     CHECK_RANGE(number_at(outcome, "/steps/0/gbps"), 52.92 * 0.98, 52.92);
@@ -57,8 +57,8 @@ TEST(timing, a_narrow_pcie_link_bounds_the_stream)
 
 TEST(timing, a_window_of_one_packet_sends_one_for_each_round_trip)
 {
-    const struct outcome outcome = SIMULATE(ONE_CONNECTION "steps: [write: {size: 400KiB}]\n", "--set",
-                                            "nic.send.window=1", "--set", "link.delay=1ms");
+    const char *hundred_packets = ONE_CONNECTION "steps: [write: {size: 400KiB}]\n";
+    const struct outcome outcome = SIMULATE(hundred_packets, "--set", "nic.send.window=1", "--set", "link.delay=1ms");
 
     CHECK_RANGE(number_at(outcome, "/steps/0/latency_ns/max"), 100 * 2e6, 100 * (2e6 + 4e3));
 }
