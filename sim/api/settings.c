@@ -104,7 +104,10 @@ static struct world *world_of(const struct scenario *scenario, enum payload_mode
 {
     struct node_config *nodes = must_calloc(scenario->host_count, sizeof *nodes);
     const struct world_config config = {
-        .fabric = {scenario->host_count, scenario->seed, scenario->link, SWITCH_CONFIG_DEFAULT},
+        .fabric = {.host_count = scenario->host_count,
+                   .seed = scenario->seed,
+                   .link = scenario->link,
+                   .switching = SWITCH_CONFIG_DEFAULT},
         .nodes = nodes,
         .node_count = scenario->host_count,
     };
