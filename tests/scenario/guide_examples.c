@@ -96,9 +96,10 @@ TEST(guide, a_moved_library_finds_its_profiles_from_cxx_and_when_linked_statical
 TEST(guide, the_manual_lists_every_rule_that_the_checker_can_name)
 {
     const struct test_run missing = run_script(test_format(
-        "cd '%s'; rules=$(sed -n '/Queues and contexts/,$s/^ *X([A-Z_]*, \"\\([a-z_]*\\)\".*/\\1/p' "
-        "models/base/reason.h)\n"
-        "test -n \"$rules\"; for rule in $rules; do grep -q \"^| .$rule. |\" docs/library.md || echo $rule; done",
+        "cd '%s'\n"
+        "rules=$(grep -rhoE 'MISTAKE\\([^,]*, REASON_[A-Z_]+' models sim | sed 's/.*REASON_//' | tr A-Z a-z)\n"
+        "test -n \"$rules\"\n"
+        "for rule in $rules; do grep -q \"^| .$rule. |\" docs/library.md || echo $rule; done",
         test_source_path("")));
 
     CHECK_EQ(missing.status, 0);
