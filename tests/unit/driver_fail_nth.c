@@ -1,7 +1,5 @@
 /* The reference driver breaks no rule and leaks nothing, whichever operation of a long sequence goes wrong. */
-#include <errno.h>
 #include <stdio.h>
-#include <string.h>
 
 #include "check/leaks.h"
 #include "check/ring_checker.h"
@@ -30,29 +28,11 @@ struct run {
     unsigned posted, succeeded;
 };
 
-static const struct host_fault *fault_of(const struct run *run)
-{
-    return run->world->hosts[0]->faults.faults;
-}
-
-static bool has_hit_dma(const struct run *run, int purpose)
-{
-    const struct host_fault *fault = fault_of(run);
-
-    return fault->fired && fault->point == POINT_DMA && fault->action != HOST_FAULT_DELAY &&
-           fault->fired_kind == purpose;
-}
-
-static void judge_mistake(struct listener *listener, const struct event *event)
+static void fail_on_mistake(struct listener *listener, const struct event *event)
 {
     const struct run *run = CONTAINER_OF(listener, struct run, listener);
 
-    /* The device tells of two failed reads itself: that of the command ring's address, and a DMAE transfer's. */
-    const bool is_the_fault = (event->reason == REASON_NOT_SET_UP && has_hit_dma(run, DMA_CONTEXT)) ||
-                              (event->reason == REASON_DMA_FAILED && has_hit_dma(run, DMA_DMAE) &&
-                               strstr(event->text, "DMAE read") == event->text);
-
-    CHECK_MSG(is_the_fault, "%s: %s: %s", run->name, reason_name(event->reason), event->text);
+    CHECK_MSG(false, "%s: %s: %s", run->name, reason_name(event->reason), event->text);
 }
 
 /* A modify that has timed out may still have run, and a fault in the data path leaves the QP in ERR. */
@@ -213,7 +193,7 @@ static bool survive(const struct host_fault *fault)
     const struct rig_options options = rig_defaults();
     struct run run = {.world = world_create(
                           &(struct world_config){.fabric = options.fabric, .nodes = &options.node, .node_count = 1}),
-                      .listener = {.notify = judge_mistake, .kinds = EVENT_BIT(EVENT_HOST_MISTAKE)},
+                      .listener = {.notify = fail_on_mistake, .kinds = EVENT_BIT(EVENT_HOST_MISTAKE)},
                       .qp = options.qp,
                       .attr = options.attr};
     struct ring_checker *checker = ring_checker_create(run.world);
@@ -224,7 +204,7 @@ static bool survive(const struct host_fault *fault)
     host_faults_add(&run.world->hosts[0]->faults, fault);
     open_use_and_reopen(&run, leaks);
 
-    const bool fired = fault_of(&run)->fired;
+    const bool fired = run.world->hosts[0]->faults.faults[0].fired;
 
     if (!fired || fault->point != POINT_DMA)
         CHECK_MSG(run.posted == 12 && run.succeeded == 12, "%s: %u of %u requests succeed", run.name, run.succeeded,

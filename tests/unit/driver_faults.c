@@ -102,6 +102,26 @@ TEST(driver_faults, a_resize_that_runs_after_its_timeout_loses_no_completion)
     rig_close(&rig);
 }
 
+TEST(driver_faults, a_reset_that_runs_after_its_timeout_rewinds_the_queues)
+{
+    struct rig rig;
+
+    open_in_reset(&rig, RNICSIM_QP_CREATE_CONTROL_BLOCK);
+    for (uint64_t life = 0; life < 2; life++) {
+        rig_connect(&rig, rig.a.qp, rig.b.qp);
+        rig_post(&rig.a, RNICSIM_WR_RDMA_WRITE, life, 0, 8);
+        CHECK_EQ(rig_next(&rig.a).wr_id, life);
+        host_faults_add(&rig.a.host->faults, &(struct host_fault){POINT_COMMAND, HOST_FAULT_DELAY, COMMAND_MODIFY_QP, 1,
+                                                                  1, .delay = 11 * PICOS_PER_S});
+        CHECK_EQ(rig_move(rig.a.qp, RNICSIM_QPS_RESET), -EBUSY);
+        CHECK_EQ(rig_state(rig.a.qp), RNICSIM_QPS_RESET);
+        CHECK_EQ(rig_move(rig.b.qp, RNICSIM_QPS_RESET), 0);
+    }
+    CHECK_EQ(rig.events[EVENT_CQE_WRITTEN], 2);
+    CHECK_EQ(rig.events[EVENT_FRAME_SENT], 4); /* two WRITEs and their ACKs */
+    rig_close(&rig);
+}
+
 TEST(driver_faults, ehca_case_2_a_failed_enable_step_leaves_the_qp_in_init)
 {
     struct rig rig;
