@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#include "firmware/commands.h"
 #include "hostif/qed/register_layout.h"
+#include "scenario/control.h"
 
 #define LARGEST_24_BITS 0xffffffU
 
@@ -71,37 +71,6 @@ int rnicsim_add_wire_fault(struct rnicsim *sim, const struct rnicsim_wire_fault 
 }
 
 /* ---- On a host ---- */
-
-const char *fault_kind_name(enum fault_point point, int kind)
-{
-    static const char *const purposes[DMA_PURPOSE_COUNT] = {
-        [DMA_PAYLOAD] = "payload", [DMA_WQE] = "wqe",         [DMA_CQE] = "cqe",
-        [DMA_CONTEXT] = "context", [DMA_COMMAND] = "command", [DMA_PAGE_LIST] = "page_list",
-        [DMA_EVENT] = "event",     [DMA_STATUS] = "status",   [DMA_DMAE] = "dmae",
-    };
-    static const char *const events[ASYNC_EVENT_COUNT] = {
-        [ASYNC_COMM_ESTABLISHED] = "COMM_EST",
-        [ASYNC_SQ_DRAINED] = "SQ_DRAINED",
-        [ASYNC_SRQ_LIMIT] = "SRQ_LIMIT",
-        [ASYNC_LAST_WQE] = "LAST_WQE",
-        [ASYNC_CQ_ERROR] = "CQ_ERR",
-        [ASYNC_INVALID_REQUEST] = "INVALID_REQUEST",
-        [ASYNC_LOCAL_CATASTROPHIC] = "LOCAL_CATASTROPHIC",
-        [ASYNC_ACCESS_ERROR] = "ACCESS_ERR",
-        [ASYNC_QP_CATASTROPHIC] = "QP_CATASTROPHIC",
-        [ASYNC_CQ_OVERFLOW] = "CQ_OVERFLOW",
-        [ASYNC_SRQ_EMPTY] = "SRQ_EMPTY",
-        [ASYNC_QP_DESTROYED] = "DESTROY_QP_DONE",
-        [ASYNC_PATH_MIGRATED] = "PATH_MIG",
-        [ASYNC_PATH_MIGRATION_FAILED] = "PATH_MIG_ERR",
-    };
-
-    if (point == POINT_COMMAND && kind < COMMAND_OP_COUNT)
-        return command_name((enum command_op)kind);
-    if (point == POINT_DMA && kind < DMA_PURPOSE_COUNT)
-        return purposes[kind];
-    return point == POINT_EVENT && kind < ASYNC_EVENT_COUNT ? events[kind] : NULL;
-}
 
 static bool find_vector(const char *name, int *vector)
 {

@@ -16,8 +16,5 @@ static inline unsigned action_bit(enum host_fault_action action)
     return 1U << action >> 1;
 }
 
-/* The name by which a fault is narrowed to this kind; NULL past the last, and for vectors, which are numbers. */
-const char *fault_kind_name(enum fault_point point, int kind);
-
 /* What has become of a host fault so far. Valid until the next one is added. */
 const struct host_fault *fault_state(const struct rnicsim *sim, int number);

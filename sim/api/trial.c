@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include "api/faults.h"
+#include "scenario/control.h"
 
 /* After a hang every call fails, so most code unwinds by itself. A loop that ignores this many errors never will. */
 #define CALLS_TO_UNWIND 10000

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/util.h"
+#include "run/run.h"
 #include "run/text.h"
 
 static volatile sig_atomic_t interrupt;
@@ -35,6 +36,12 @@ void cli_note(const char *format, ...)
     va_start(arguments, format);
     say("note: ", format, arguments);
     va_end(arguments);
+}
+
+enum exit_status cli_run_error(const struct run_error *error)
+{
+    cli_error("%s", error->text);
+    return error->bad_input ? EXIT_BAD_INPUT : EXIT_ENVIRONMENT;
 }
 
 _Noreturn void out_of_memory(void)

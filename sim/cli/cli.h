@@ -14,6 +14,11 @@ enum exit_status {
 bool cli_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void cli_note(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
+struct run_error;
+
+/* Writes it, and says how to exit. */
+enum exit_status cli_run_error(const struct run_error *error);
+
 /* A path from the folder above the program's own, whether built or installed. Release it with free(). */
 char *cli_installed_path(const char *relative);
 

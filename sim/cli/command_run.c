@@ -1,16 +1,15 @@
 /* rnicsim run */
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "cli/cli.h"
+#include "cli/fail_each.h"
 #include "cli/outputs.h"
 #include "cli/progress.h"
+#include "cli/rerun.h"
 #include "report/expect.h"
 #include "report/json.h"
-#include "report/shell.h"
 #include "report/summary.h"
 #include "run/text.h"
-#include "scenario/units.h"
 
 #define PROFILE_FOLDER "share/rnicsim/profiles"
 
@@ -36,36 +35,6 @@ static char *plugin_path(const struct arguments *arguments)
     else if (arguments->given[OPTION_RTL] || arguments->given[OPTION_WAVES])
         path = cli_installed_path(LOCKSTEP_DEFAULT_PLUGIN);
     return path;
-}
-
-static void append_joined(char **command, const char *prefix, const char *value)
-{
-    char *word = NULL;
-
-    text_append(&word, "%s%s", prefix, value);
-    shell_append_word(command, word);
-    free(word);
-}
-
-/* Stops at the mismatch, and leaves the waves that show it. */
-static char *rerun_command(const struct arguments *arguments, const struct scenario *scenario, picos_t until)
-{
-    const char *plugin = arguments->values[OPTION_RTL];
-    char *command = NULL;
-
-    shell_append_word(&command, arguments->program);
-    shell_append_word(&command, "run");
-    append_joined(&command, arguments->operand[0] == '-' && arguments->operand[1] ? "./" : "", arguments->operand);
-    text_append(&command, " --seed %" PRIu64, scenario->seed);
-    for (size_t i = 0; i < arguments->set_count; i++) {
-        shell_append_word(&command, "--set");
-        shell_append_word(&command, arguments->sets[i]);
-    }
-    append_joined(&command, plugin ? "--rtl=" : "--rtl", plugin ? plugin : "");
-    text_append(&command, "%s --until %s --waves mismatch.fst",
-                arguments->given[OPTION_EVERY_CYCLE] ? " --every-cycle" : "",
-                units_format_exact(QUANTITY_TIME, (uint64_t)until).text);
-    return command;
 }
 
 static uint64_t packets_sent(const struct scenario *scenario, const struct run_result *result)
@@ -105,18 +74,21 @@ static enum exit_status run_and_report(const struct arguments *arguments, const 
     struct run_error error;
 
     cli_catch_interrupts();
+    if (arguments->given[OPTION_FAIL_EACH])
+        return run_fail_each(arguments, scenario, options);
 
-    struct run_result *result = run_scenario(scenario, &options, &error);
+    bool one_case = arguments->given[OPTION_FAIL_CASE];
+    struct run_result *result =
+        one_case ? run_fail_case(arguments, scenario, &options, &error) : run_scenario(scenario, &options, &error);
 
     progress_end(&progress);
-    if (!result) {
-        cli_error("%s", error.text);
-        return error.bad_input ? EXIT_BAD_INPUT : EXIT_ENVIRONMENT;
-    }
+    if (!result)
+        return cli_run_error(&error);
     progress_print_speed(&progress, result->sim_time, packets_sent(scenario, result));
     if (result->ending == RUN_MISMATCHED)
-        result->rerun = rerun_command(arguments, scenario, result->sim_time);
-    expect_judge(scenario, result);
+        result->rerun = rerun_mismatch(arguments, scenario, result->sim_time);
+    if (!one_case)
+        expect_judge(scenario, result);
     print_result(arguments, scenario, result);
 
     enum exit_status status = result->failure_count ? EXIT_FOUND_FAILURE : EXIT_PASSED;

@@ -25,7 +25,7 @@ static const struct command {
 } commands[] = {
     {"run", "SCENARIO", "Simulate a YAML scenario (- is standard input) and print a short summary.",
      OPTION_BIT(SEED) | OPTION_BIT(SET) | OPTION_BIT(RTL) | OPTION_BIT(EVERY_CYCLE) | OPTION_BIT(JSON) |
-         OPTION_BIT(PCAP) | OPTION_BIT(WAVES) | OPTION_BIT(UNTIL),
+         OPTION_BIT(PCAP) | OPTION_BIT(WAVES) | OPTION_BIT(UNTIL) | OPTION_BIT(FAIL_EACH) | OPTION_BIT(FAIL_CASE),
      command_run},
     {"keys", NULL, "Print the reference of all scenario and profile keys.", 0, command_keys},
 };

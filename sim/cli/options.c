@@ -22,6 +22,9 @@ static const struct option_row {
     [OPTION_PCAP] = {"--pcap", "FILE", false, "record every frame that is sent"},
     [OPTION_WAVES] = {"--waves", "FILE", false, "record the RTL's signals in a .fst or .vcd file; implies --rtl"},
     [OPTION_UNTIL] = {"--until", "TIME", false, "stop at this simulated time, such as 250us"},
+    [OPTION_FAIL_EACH] = {"--fail-each", "POINTS", true,
+                          "fail each command, allocation, dma and interrupt in turn, and report leaks and hangs"},
+    [OPTION_FAIL_CASE] = {"--fail-case", "CASE", false, "run one case of --fail-each, such as lose:command:5@a"},
     [OPTION_HELP] = {"--help", NULL, false, "show this help"},
 };
 
@@ -92,6 +95,8 @@ static bool take_operand(struct arguments *arguments, const char *word, const ch
     cli_error("%s does not know what to do with '%s'", arguments->command, word);
     if (arguments->given[OPTION_RTL] && !arguments->values[OPTION_RTL])
         cli_note("a plug-in is named with an equals sign: --rtl=PLUGIN");
+    else if (arguments->given[OPTION_FAIL_EACH] && !arguments->values[OPTION_FAIL_EACH])
+        cli_note("points are named with an equals sign: --fail-each=command,dma");
     else if (operand)
         cli_note("it takes one %s", operand);
     return false;
@@ -150,6 +155,6 @@ void options_print_help(unsigned options, FILE *out)
 
         if (row->value)
             width += fprintf(out, row->optional ? "[=%s]" : " %s", row->value);
-        fprintf(out, "%*s%s\n", 20 - width, "", row->help);
+        fprintf(out, "%*s%s\n", 24 - width, "", row->help);
     }
 }

@@ -15,6 +15,8 @@ enum option {
     OPTION_PCAP,
     OPTION_WAVES,
     OPTION_UNTIL,
+    OPTION_FAIL_EACH,
+    OPTION_FAIL_CASE,
     OPTION_HELP,
     OPTION_COUNT
 };

@@ -13,6 +13,9 @@ struct progress progress_start(void);
 /* A run's `keep_going`, whose context is a struct progress. False once the program has been interrupted. */
 bool progress_update(void *context, const struct run_progress *run);
 
+/* Likewise, for many runs. */
+bool progress_update_cases(struct progress *progress, uint64_t done, uint64_t count);
+
 /* Takes the line away. */
 void progress_end(struct progress *progress);
 

@@ -37,5 +37,5 @@ int driver_connect_qp(struct rnicsim_qp *qp, const struct rnicsim_qp_attr *attr)
  * It is called from inside the device: it may note the fact and wake a block, but not call a verb. NULL ends it. */
 void driver_watch_cq(struct rnicsim_cq *cq, void (*written)(void *context), void *context);
 
-/* Likewise, for a new completion event or asynchronous event. */
+/* Likewise, for a new completion event or asynchronous event. It may take the event, with a timeout of 0. */
 void driver_watch_events(struct rnicsim_device *device, void (*queued)(void *context), void *context);

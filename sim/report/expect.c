@@ -33,7 +33,7 @@ static struct lookup enter_step(const struct scenario *scenario, const struct ru
     unsigned long index = strtoul(path, NULL, 10);
 
     if (length && strspn(path, "0123456789") == length && index < scenario->step_count) {
-        lookup.root = report_json_step(&scenario->steps[index], &result->steps[index]);
+        lookup.root = report_json_step(scenario, &scenario->steps[index], &result->steps[index]);
         lookup.rest = after_part(path, length);
     } else {
         text_append(&lookup.note, "steps count from 0, waits included, and the scenario has %u", scenario->step_count);
@@ -67,8 +67,21 @@ static struct lookup enter_host(const struct scenario *scenario, const struct ru
     return lookup;
 }
 
+/* A list's last item stands for all beyond its end. */
+static bool find_item(struct json_object *list, const char *name, size_t length, struct json_object **value)
+{
+    size_t count = json_object_array_length(list), index = strtoul(name, NULL, 10);
+
+    if (!count || !length || strspn(name, "0123456789") != length)
+        return false;
+    *value = json_object_array_get_idx(list, MIN(index, count - 1));
+    return true;
+}
+
 static bool find_field(struct json_object *object, const char *name, size_t length, struct json_object **value)
 {
+    if (json_object_is_type(object, json_type_array))
+        return find_item(object, name, length, value);
     if (!json_object_is_type(object, json_type_object))
         return false;
     for (struct lh_entry *field = lh_table_head(json_object_get_object(object)); field; field = lh_entry_next(field)) {
@@ -117,6 +130,8 @@ static void suggest_field(struct lookup *lookup, const char *typed)
     unsigned count = 0;
     char *fields = NULL;
 
+    if (json_object_is_type(lookup->value, json_type_array) && json_object_array_length(lookup->value))
+        text_append(&lookup->note, "the items of a list are numbered from 0");
     if (!json_object_is_type(lookup->value, json_type_object))
         return;
     for (struct lh_entry *field = lh_table_head(json_object_get_object(lookup->value)); field;

@@ -5,66 +5,7 @@
 #include <string.h>
 
 #include "base/util.h"
-
-enum zeros {
-    WITHOUT_ZEROS,
-    WITH_ZEROS,
-};
-
-static struct json_object *made(struct json_object *json)
-{
-    if (!json)
-        out_of_memory();
-    return json;
-}
-
-/* A NULL value is JSON's null. */
-static struct json_object *put(struct json_object *object, const char *key, struct json_object *value)
-{
-    if (json_object_object_add(object, key, value))
-        out_of_memory();
-    return value;
-}
-
-static void append(struct json_object *array, struct json_object *value)
-{
-    if (json_object_array_add(array, made(value)))
-        out_of_memory();
-}
-
-static struct json_object *put_object(struct json_object *object, const char *key)
-{
-    return put(object, key, made(json_object_new_object()));
-}
-
-static struct json_object *put_array(struct json_object *object, const char *key)
-{
-    return put(object, key, made(json_object_new_array()));
-}
-
-static void put_count(struct json_object *object, const char *key, uint64_t count)
-{
-    put(object, key, made(json_object_new_uint64(count)));
-}
-
-static void put_count_if(struct json_object *object, const char *key, bool known, int64_t count)
-{
-    put(object, key, known ? made(json_object_new_uint64((uint64_t)count)) : NULL);
-}
-
-static void put_text(struct json_object *object, const char *key, const char *text)
-{
-    put(object, key, text ? made(json_object_new_string(text)) : NULL);
-}
-
-/* The value is the one that the text reads as, so that an expectation sees what a script would. */
-static void put_real(struct json_object *object, const char *key, int digits, double value)
-{
-    char text[32];
-
-    (void)snprintf(text, sizeof text, "%.*g", digits, value);
-    put(object, key, made(json_object_new_double_s(strtod(text, NULL), text)));
-}
+#include "report/control_json.h"
 
 /* ---- Steps ---- */
 
@@ -87,8 +28,8 @@ static void put_latency(struct json_object *step, const struct step_result *resu
     }
 }
 
-static struct json_object *step_json(const struct scenario_step *step, const struct step_result *result,
-                                     enum zeros zeros)
+static struct json_object *step_json(const struct scenario *scenario, const struct scenario_step *step,
+                                     const struct step_result *result, enum zeros zeros)
 {
     struct json_object *json = made(json_object_new_object());
 
@@ -100,7 +41,9 @@ static struct json_object *step_json(const struct scenario_step *step, const str
         if (result->completions[status] || zeros)
             put_count(completions, rnicsim_wc_status_name(status), result->completions[status]);
     }
-    if (step->op != SCENARIO_OP_WAIT) {
+    if (step->control) {
+        put_control_step(json, scenario, step, result, zeros);
+    } else if (step->op != SCENARIO_OP_WAIT) {
         put_count(json, "bytes", result->bytes);
         put_real(json, "gbps", 6, step_gbps(result));
         put_latency(json, result);
@@ -108,16 +51,19 @@ static struct json_object *step_json(const struct scenario_step *step, const str
             put_count_if(json, "last_value", result->completions[RNICSIM_WC_SUCCESS], (int64_t)result->last_value);
         put_count(json, "requests", result->requests);
         put_count(json, "posted", result->posted);
+        put_count(json, "discarded", result->discarded);
     }
     put(json, "finished", made(json_object_new_boolean(result->finished)));
     put_count_if(json, "start_ps", result->started, result->start);
-    put_count_if(json, "end_ps", step->op == SCENARIO_OP_WAIT ? result->finished : result->completed, result->end);
+    put_count_if(json, "end_ps", step->control || step->op == SCENARIO_OP_WAIT ? result->finished : result->completed,
+                 result->end);
     return json;
 }
 
-struct json_object *report_json_step(const struct scenario_step *step, const struct step_result *result)
+struct json_object *report_json_step(const struct scenario *scenario, const struct scenario_step *step,
+                                     const struct step_result *result)
 {
-    return step_json(step, result, WITH_ZEROS);
+    return step_json(scenario, step, result, WITH_ZEROS);
 }
 
 /* ---- Hosts ---- */
@@ -131,7 +77,8 @@ static struct json_object *host_json(const struct host_result *result, enum zero
     } troubles[] = {{"dropped_packets", "drops", counters->drops},
                     {"retries", "retries", counters->retries},
                     {"naks_sent", "naks_sent", counters->naks_sent},
-                    {"qp_errors", "qp_errors", counters->qp_errors}};
+                    {"qp_errors", "qp_errors", counters->qp_errors},
+                    {"mistakes", "mistakes", result->mistakes}};
     struct json_object *json = made(json_object_new_object());
     struct json_object *totals = put_object(json, "counters");
 
@@ -142,6 +89,7 @@ static struct json_object *host_json(const struct host_result *result, enum zero
     put_count(totals, "recv_bytes", result->recv_bytes);
     put_count(totals, "tx_bytes", counters->tx_bytes);
     put_count(totals, "rx_bytes", counters->rx_bytes);
+    put_count(totals, "context_misses", counters->context_misses);
     for (size_t i = 0; i < ARRAY_SIZE(troubles); i++) {
         struct json_object *reasons = put_object(json, troubles[i].by_reason);
 
@@ -151,6 +99,7 @@ static struct json_object *host_json(const struct host_result *result, enum zero
                 put_count(reasons, reason_name(reason), troubles[i].counts[reason]);
         }
     }
+    put_host_events(json, result, zeros);
     return json;
 }
 
@@ -221,6 +170,12 @@ static struct json_object *failure_json(const struct failure *failure)
     put_count_if(json, "step", failure->step != NO_STEP, failure->step);
     put_count(json, "time_ps", (uint64_t)failure->time);
     put_text(json, "text", failure->text);
+    if (failure->host)
+        put_text(json, "host", failure->host);
+    if (failure->kind == FAILURE_HOST_MISTAKE) {
+        put_text(json, "rule", reason_name(failure->rule));
+        put_text(json, "detail", failure->detail);
+    }
 
     struct json_object *causes = put_array(json, "causes");
 
@@ -229,7 +184,7 @@ static struct json_object *failure_json(const struct failure *failure)
     return json;
 }
 
-static void put_remarks(struct json_object *json, const struct run_result *result)
+void report_json_add_remarks(struct json_object *json, const struct run_result *result)
 {
     struct json_object *failures = put_array(json, "failures");
 
@@ -261,7 +216,7 @@ struct json_object *report_json(const struct scenario *scenario, const struct ru
     struct json_object *hosts = put_object(json, "hosts");
 
     for (uint32_t i = 0; i < scenario->step_count; i++)
-        append(steps, step_json(&scenario->steps[i], &result->steps[i], WITHOUT_ZEROS));
+        append(steps, step_json(scenario, &scenario->steps[i], &result->steps[i], WITHOUT_ZEROS));
     for (uint32_t i = 0; i < scenario->host_count; i++)
         put(hosts, scenario->hosts[i].name, host_json(&result->hosts[i], WITHOUT_ZEROS));
     if (result->with_rtl) {
@@ -270,7 +225,9 @@ struct json_object *report_json(const struct scenario *scenario, const struct ru
         if (result->ending == RUN_MISMATCHED)
             put_mismatch(rtl, result);
     }
-    put_remarks(json, result);
+    if (result->faulted)
+        put_text(json, "faulted", result->faulted);
+    report_json_add_remarks(json, result);
     return json;
 }
 

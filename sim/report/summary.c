@@ -26,10 +26,9 @@ static void print_omitted(uint64_t count, const char *noun, FILE *out)
         fprintf(out, "... and %s more %s%s\n", count_text(count).text, noun, plural(count));
 }
 
-static void print_completions(const struct scenario_step *step, const struct step_result *result, FILE *out)
+/* Returns what is to come before the next item. */
+static const char *print_statuses(const struct step_result *result, const char *joint, FILE *out)
 {
-    const char *joint = "";
-
     for (unsigned status = 0; status < WC_STATUS_COUNT; status++) {
         if (result->completions[status]) {
             fprintf(out, "%s%s %s", joint, count_text(result->completions[status]).text,
@@ -37,8 +36,18 @@ static void print_completions(const struct scenario_step *step, const struct ste
             joint = ", ";
         }
     }
-    if (result->completed < result->requests)
-        fprintf(out, "%s%s %s", joint, count_text(result->requests - result->completed).text,
+    return joint;
+}
+
+static void print_completions(const struct scenario_step *step, const struct step_result *result, FILE *out)
+{
+    const char *joint = print_statuses(result, "", out);
+    uint64_t left = result->requests - result->completed - result->discarded;
+
+    if (result->discarded)
+        fprintf(out, "%s%s discarded", joint, count_text(result->discarded).text);
+    if (left)
+        fprintf(out, "%s%s %s", result->discarded ? ", " : joint, count_text(left).text,
                 step->op == SCENARIO_OP_RECV ? "unused" : "unfinished");
 }
 
@@ -58,12 +67,64 @@ static void print_figures(const struct scenario_step *step, const struct step_re
                 time_text(result->latency.p99).text);
 }
 
-static void print_step(const struct scenario *scenario, uint32_t index, const struct step_result *result, FILE *out)
+static void print_description(const struct scenario *scenario, const struct scenario_step *step,
+                              const struct control_result *answer, FILE *out)
+{
+    uint32_t subject = step->control->objects[ROLE_SUBJECT];
+    enum scenario_object_kind kind = subject == NO_OBJECT ? SCENARIO_QP : scenario->objects[subject].kind;
+
+    if (scenario_step_posts(step) || kind == SCENARIO_MR || kind == SCENARIO_MW)
+        fprintf(out, "; key 0x%x", answer->key);
+    else if (kind != SCENARIO_QP)
+        fprintf(out, "; id %u, capacity %u", answer->id, answer->capacity);
+    else
+        fprintf(out, "; QP 0x%06x", answer->id);
+    if (kind == SCENARIO_SRQ)
+        fprintf(out, ", limit %u", answer->limit);
+    if (kind == SCENARIO_QP && step->op == SCENARIO_OP_QUERY)
+        fprintf(out, " in %s%s", scenario_qp_state_name(answer->attr.qp_state),
+                answer->attr.sq_draining ? ", draining" : "");
+}
+
+static void print_control(const struct scenario *scenario, const struct scenario_step *step,
+                          const struct step_result *result, FILE *out)
+{
+    const struct control_result *answer = result->control;
+    const char *subject = scenario_step_subject(scenario, step);
+
+    fprintf(out, "%s%sat %s: ", subject ? subject : "", subject ? " " : "", scenario->hosts[step->host].name);
+    if (!result->finished) {
+        fputs(answer && !result->started ? "skipped, for want of an object" : "unfinished", out);
+        return;
+    }
+    if (scenario_step_posts(step)) {
+        fprintf(out, "%s posted", count_text(result->posted).text);
+        if (result->posted < result->requests)
+            fprintf(out, ", then %s", answer->outcome);
+        print_statuses(result, "; polled ", out);
+    } else if (step->op == SCENARIO_OP_POLL) {
+        fprintf(out, "%s after %s", *print_statuses(result, "", out) ? "" : "none",
+                time_text(result->end - result->start).text);
+    } else if (step->op == SCENARIO_OP_EXPECT_EVENT || step->op == SCENARIO_OP_EXPECT_NO_EVENT) {
+        fprintf(out, "%s %s", answer->described ? scenario_event_name(answer->event.type) : "none",
+                answer->described ? "at" : "until");
+        fprintf(out, " %s", time_text(answer->described ? answer->event.time : result->end).text);
+    } else {
+        fprintf(out, "%s after %s", answer->outcome, time_text(result->end - result->start).text);
+    }
+    if (answer->described && scenario_step_describes(step))
+        print_description(scenario, step, answer, out);
+}
+
+static void print_step(const struct scenario *scenario, uint32_t index, const struct step_result *result, int width,
+                       FILE *out)
 {
     const struct scenario_step *step = &scenario->steps[index];
 
-    fprintf(out, "step %-2u %-9s ", index, scenario_op_name(step->op));
-    if (step->op != SCENARIO_OP_WAIT) {
+    fprintf(out, "step %-2u %-*s ", index, width, scenario_op_name(step->op));
+    if (step->control) {
+        print_control(scenario, step, result, out);
+    } else if (step->op != SCENARIO_OP_WAIT) {
         fprintf(out, "%s: ", scenario->connections[step->conn].name);
         print_completions(step, result, out);
         print_figures(step, result, out);
@@ -75,8 +136,9 @@ static void print_step(const struct scenario *scenario, uint32_t index, const st
     fputc('\n', out);
 }
 
-static void print_host(const char *name, const struct host_counters *counters, FILE *out)
+static void print_host(const char *name, const struct host_result *host, FILE *out)
 {
+    const struct host_counters *counters = &host->counters;
     const char *joint = "; dropped ";
 
     fprintf(out, "host %s: sent %s packet%s", name, count_text(counters->tx_packets).text,
@@ -87,6 +149,13 @@ static void print_host(const char *name, const struct host_counters *counters, F
     for (unsigned reason = 0; reason < REASON_COUNT; reason++) {
         if (counters->drops[reason]) {
             fprintf(out, "%s%s %s", joint, count_text(counters->drops[reason]).text, reason_name(reason));
+            joint = ", ";
+        }
+    }
+    joint = "; events ";
+    for (int type = 0; type < SCENARIO_EVENT_COUNT; type++) {
+        if (host->event_counts[type]) {
+            fprintf(out, "%s%s %s", joint, count_text(host->event_counts[type]).text, scenario_event_name(type));
             joint = ", ";
         }
     }
@@ -119,6 +188,7 @@ static void print_verdict(const struct scenario *scenario, const struct run_resu
         [RUN_STALLED] = "no progress possible at",
         [RUN_MISMATCHED] = "stopped by the RTL at",
         [RUN_INTERRUPTED] = "stopped at",
+        [RUN_GAVE_UP] = "gave up and tore down at",
     };
 
     fprintf(out, "%s: %s %s, seed %" PRIu64 ", digest %016" PRIx64 "\n", result_verdict(result),
@@ -128,12 +198,17 @@ static void print_verdict(const struct scenario *scenario, const struct run_resu
 void report_summary(const struct scenario *scenario, const struct run_result *result, FILE *out)
 {
     uint32_t steps = MIN(scenario->step_count, ROWS_SHOWN), hosts = MIN(scenario->host_count, ROWS_SHOWN);
+    size_t width = strlen(scenario_op_name(SCENARIO_OP_FETCH_ADD));
 
+    if (result->faulted)
+        fprintf(out, "case: %s\n", result->faulted);
     for (uint32_t i = 0; i < steps; i++)
-        print_step(scenario, i, &result->steps[i], out);
+        width = MAX(width, strlen(scenario_op_name(scenario->steps[i].op)));
+    for (uint32_t i = 0; i < steps; i++)
+        print_step(scenario, i, &result->steps[i], (int)width, out);
     print_omitted(scenario->step_count - steps, "step", out);
     for (uint32_t i = 0; i < hosts; i++)
-        print_host(scenario->hosts[i].name, &result->hosts[i].counters, out);
+        print_host(scenario->hosts[i].name, &result->hosts[i], out);
     print_omitted(scenario->host_count - hosts, "host", out);
     if (result->with_rtl)
         fprintf(out, "rtl: %s frame%s matched the model, over %s cycles\n", count_text(result->rtl.frames).text,

@@ -120,6 +120,8 @@ static bool take_turn(struct app *app, enum turn turn)
 /* Returns false if there is nothing to do. */
 static bool act(struct app *app)
 {
+    if (app->stopped)
+        return false;
     if (app->unannounced)
         receiver_announce(app->unannounced);
     for (unsigned tries = 0; tries < TURN_COUNT; tries++) {

@@ -1,9 +1,9 @@
-/* Set-up, as an application would do it: each host's verbs objects, then the connections. Then the faults. */
+/* Set-up, as an application would do it: each host's verbs objects, then the connections. */
 #include <stdlib.h>
 #include <string.h>
 
+#include "run/control.h"
 #include "run/pattern.h"
-#include "run/runner.h"
 
 #define REMOTE_ACCESS (RNICSIM_ACCESS_REMOTE_WRITE | RNICSIM_ACCESS_REMOTE_READ | RNICSIM_ACCESS_REMOTE_ATOMIC)
 
@@ -12,10 +12,15 @@
 
 static bool succeeded(struct app *app, int error, const char *action)
 {
-    const struct run_result *result = app->runner->result;
+    struct run_result *result = app->runner->result;
 
     if (!error)
         return true;
+    if (app->runner->options->fail_case) {
+        result_fail(result, FAILURE_RESULT, NO_STEP, 0, "host %s could not %s: %s", app->name, action,
+                    strerrorname_np(-error));
+        return false;
+    }
     return runner_refuse(app->runner, "host %s could not %s: %s", app->name, action,
                          result->failure_count ? result->failures[0].text : strerror(-error));
 }
@@ -24,8 +29,6 @@ static bool succeeded(struct app *app, int error, const char *action)
  * its translation cache behaves the same. */
 static bool register_region(struct app *app)
 {
-    struct rnicsim_mr *mr;
-
     if (!succeeded(app, rnicsim_alloc_buffer(app->device, app->region.length, &app->region), "allocate its buffers"))
         return false;
 
@@ -45,14 +48,27 @@ static bool register_region(struct app *app)
 
     struct rnicsim_page_map map = {
         .pages = pages, .page_count = count, .iova = app->region.addr, .length = app->region.length};
-    int error = rnicsim_reg_mr_pages(app->pd, &map, RNICSIM_ACCESS_LOCAL_WRITE | REMOTE_ACCESS, &mr);
+    int error = rnicsim_reg_mr_pages(app->pd, &map, RNICSIM_ACCESS_LOCAL_WRITE | REMOTE_ACCESS, &app->mr);
 
     free(pages);
     if (!succeeded(app, error, "register its buffers"))
         return false;
-    app->lkey = rnicsim_mr_lkey(mr);
-    app->rkey = rnicsim_mr_rkey(mr);
+    app->lkey = rnicsim_mr_lkey(app->mr);
+    app->rkey = rnicsim_mr_rkey(app->mr);
     return true;
+}
+
+static bool register_scratch(struct app *app)
+{
+    struct scratch *scratch = &app->scratch;
+    uint64_t length = SCRATCH_PARTS * scratch->stride;
+
+    return !length ||
+           (succeeded(app, rnicsim_alloc_buffer(app->device, length, &scratch->buffer), "allocate its buffers") &&
+            succeeded(app,
+                      rnicsim_reg_mr(app->pd, scratch->buffer.addr, length, RNICSIM_ACCESS_LOCAL_WRITE | REMOTE_ACCESS,
+                                     &scratch->mr),
+                      "register its buffers"));
 }
 
 static bool create_cq(struct app *app, struct app_cq *cq)
@@ -67,14 +83,27 @@ static bool open_host(struct runner *runner, uint32_t index)
     struct app *app = &runner->apps[index];
 
     app->host = runner->world->hosts[index];
-    if (!app->end_count)
+    if (!app->end_count && !app->has_control_steps)
         return true;
     if (!succeeded(app, world_open(runner->world, index, &app->device), "bring its NIC up") ||
-        !succeeded(app, rnicsim_alloc_pd(app->device, &app->pd), "allocate a PD") || !register_region(app) ||
-        !create_cq(app, &app->send_cq) || !create_cq(app, &app->receive_cq))
+        !succeeded(app, rnicsim_alloc_pd(app->device, &app->pd), "allocate a PD") || !register_scratch(app))
+        return false;
+    events_watch(app);
+    if (!app->end_count)
+        return true;
+    if (!register_region(app) || !create_cq(app, &app->send_cq) || !create_cq(app, &app->receive_cq))
         return false;
     app_start(app);
     return true;
+}
+
+static bool create_srq(struct side *side)
+{
+    struct rnicsim_srq_init_attr attr = {
+        .attr = {.max_wr = side->receive_ring * side->connection->count, .max_sge = 1}};
+
+    return !side->connection->srq ||
+           succeeded(side->app, rnicsim_create_srq(side->app->pd, &attr, &side->srq), "create an SRQ");
 }
 
 static bool create_qp(struct end *end)
@@ -85,12 +114,14 @@ static bool create_qp(struct end *end)
         .qp_context = end,
         .send_cq = app->send_cq.cq,
         .recv_cq = app->receive_cq.cq,
+        .srq = side->srq,
         .cap = {.max_send_wr = side->send_ring,
                 .max_recv_wr = side->receive_ring,
                 .max_send_sge = side->send_segments,
                 .max_recv_sge = side->receive_segments,
                 .max_inline_data = side->inline_bytes},
         .qp_type = RNICSIM_QPT_RC,
+        .create_flags = qp_create_flags(side->connection->control_block, side->connection->push),
     };
 
     if (!succeeded(app, rnicsim_create_qp(app->pd, &attr, &end->qp), "create a QP"))
@@ -99,17 +130,16 @@ static bool create_qp(struct end *end)
     return true;
 }
 
-static bool connect_qp(struct end *end, uint32_t send_psn, uint32_t receive_psn)
+struct rnicsim_qp_attr connection_attributes(const struct end *end)
 {
     const struct scenario_connection *connection = end->side->connection;
-    struct app *app = end->side->app;
-    struct rnicsim_qp_attr attr = {
-        .path_mtu = (enum rnicsim_mtu)(RNICSIM_MTU_256 + __builtin_ctz(connection->mtu / 256)),
-        .rq_psn = receive_psn,
-        .sq_psn = send_psn,
-        .dest_qp_num = end->peer->qpn,
+    bool is_from = end->side < end->side->peer;
+
+    return (struct rnicsim_qp_attr){
+        .path_mtu = scenario_mtu_code(connection->mtu),
+        .rq_psn = is_from ? connection->reverse_psn : connection->psn,
+        .sq_psn = is_from ? connection->psn : connection->reverse_psn,
         .qp_access_flags = REMOTE_ACCESS,
-        .ah_attr = {.is_global = 1, .port_num = 1},
         .max_rd_atomic = connection->read_depth,
         .max_dest_rd_atomic = connection->read_depth,
         .min_rnr_timer = connection->min_rnr_timer,
@@ -118,10 +148,15 @@ static bool connect_qp(struct end *end, uint32_t send_psn, uint32_t receive_psn)
         .retry_cnt = connection->retry_cnt,
         .rnr_retry = connection->rnr_retry,
     };
+}
 
-    if (!succeeded(app, rnicsim_query_gid(end->peer->side->app->device, 1, 0, &attr.ah_attr.grh.dgid),
-                   "find its peer") ||
-        !succeeded(app, driver_connect_qp(end->qp, &attr), "connect a QP"))
+static bool connect_qp(struct end *end)
+{
+    struct app *app = end->side->app;
+    struct rnicsim_qp_attr attr = connection_attributes(end);
+
+    aim_at_peer(&attr, end->peer->side->app, end->peer->qpn);
+    if (!succeeded(app, driver_connect_qp(end->qp, &attr), "connect a QP"))
         return false;
     receiver_refill(end);
     receiver_announce(end);
@@ -134,10 +169,11 @@ static bool connect_copies(struct runner *runner, struct side *from)
 {
     const struct scenario_connection *connection = from->connection;
 
+    if (!create_srq(from) || !create_srq(from->peer))
+        return false;
     for (struct end *end = from->ends; end < from->ends + connection->count; end++) {
-        if (!runner_keep_going(runner) || !create_qp(end) || !create_qp(end->peer) ||
-            !connect_qp(end, connection->psn, connection->reverse_psn) ||
-            !connect_qp(end->peer, connection->reverse_psn, connection->psn))
+        if (!runner_keep_going(runner) || !create_qp(end) || !create_qp(end->peer) || !connect_qp(end) ||
+            !connect_qp(end->peer))
             return false;
     }
     return true;
@@ -168,51 +204,6 @@ static void index_ends(struct runner *runner)
         qsort(app->ends, app->end_count, sizeof(struct end *), by_qpn);
 }
 
-static struct wire_fault wire_fault_of(const struct scenario_fault *fault)
-{
-    static const enum fault_action actions[] = {[SCENARIO_FAULT_DROP] = FAULT_DROP,
-                                                [SCENARIO_FAULT_CORRUPT] = FAULT_CORRUPT,
-                                                [SCENARIO_FAULT_LOSS] = FAULT_LOSS};
-
-    return (struct wire_fault){
-        .action = actions[fault->kind],
-        .match = {.fields = (fault->from != SCENARIO_UNSET ? FAULT_MATCH_FROM : 0U) |
-                            (fault->psn != SCENARIO_UNSET ? FAULT_MATCH_PSN : 0U) |
-                            (fault->opcode != SCENARIO_UNSET ? FAULT_MATCH_OPCODE : 0U),
-                  .from = (uint32_t)fault->from,
-                  .psn = (uint32_t)fault->psn,
-                  .opcode = (uint8_t)fault->opcode},
-        .times = fault->times == SCENARIO_ALL ? FAULT_TIMES_ALL : fault->times,
-        .rate = fault->rate,
-    };
-}
-
-static struct fault_direction direction_from(const struct end *end)
-{
-    return (struct fault_direction){.host = end->side->app->host->site.host, .dest_qp = end->peer->qpn};
-}
-
-/* Returns how many of the fabric's faults it took: one for each copy of the connection that it names. */
-static uint32_t add_fault(struct runner *runner, const struct scenario_fault *fault)
-{
-    struct wire_fault wire_fault = wire_fault_of(fault);
-
-    if (fault->conn == SCENARIO_UNSET) {
-        fabric_add_fault(runner->world->fabric, &wire_fault);
-        return 1;
-    }
-
-    const struct side *from = &runner->sides[2 * fault->conn];
-
-    wire_fault.match.fields |= FAULT_MATCH_CONNECTION;
-    for (uint32_t copy = 0; copy < from->connection->count; copy++) {
-        wire_fault.match.connection[0] = direction_from(&from->ends[copy]);
-        wire_fault.match.connection[1] = direction_from(from->ends[copy].peer);
-        fabric_add_fault(runner->world->fabric, &wire_fault);
-    }
-    return from->connection->count;
-}
-
 bool bring_up(struct runner *runner)
 {
     const struct scenario *scenario = runner->scenario;
@@ -226,8 +217,5 @@ bool bring_up(struct runner *runner)
             return false;
     }
     index_ends(runner);
-    runner->first_faults = must_calloc(scenario->fault_count + 1, sizeof *runner->first_faults);
-    for (uint32_t i = 0; i < scenario->fault_count; i++)
-        runner->first_faults[i + 1] = runner->first_faults[i] + add_fault(runner, &scenario->faults[i]);
     return true;
 }

@@ -3,15 +3,13 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "run/runner.h"
+#include "run/control.h"
 #include "run/text.h"
 #include "scenario/units.h"
 #include "wire/parser.h"
 
 /* By the second, the completions of all earlier requests have been polled. */
 #define FUTILE_RNR_NAKS 2
-
-#define RNR_RETRY_FOREVER 7
 
 /* ---- Listening ---- */
 
@@ -22,7 +20,7 @@ static int compare_qpn(const void *qpn, const void *end)
     return (a > b) - (a < b);
 }
 
-static struct end *find_end(const struct runner *runner, uint32_t host, uint32_t qpn)
+struct end *find_end(const struct runner *runner, uint32_t host, uint32_t qpn)
 {
     if (host >= runner->scenario->host_count || !runner->apps[host].ends)
         return NULL;
@@ -30,7 +28,7 @@ static struct end *find_end(const struct runner *runner, uint32_t host, uint32_t
     const struct app *app = &runner->apps[host];
     struct end **found = bsearch(&qpn, app->ends, app->end_count, sizeof(struct end *), compare_qpn);
 
-    return found ? *found : NULL;
+    return found && (*found)->qp ? *found : NULL;
 }
 
 static void remember(struct clue *clue, enum reason reason, uint32_t psn)
@@ -94,6 +92,8 @@ static void on_qp_event(struct runner *runner, const struct event *event)
 {
     struct end *end = find_end(runner, event->host, event->qpn);
 
+    if (!end && runner->control)
+        control_note_qp_event(runner->control, event);
     if (!end)
         return;
     if (event->kind == EVENT_RETRY)
@@ -104,9 +104,27 @@ static void on_qp_event(struct runner *runner, const struct event *event)
         on_rnr_nak(runner, end);
 }
 
-static picos_t run_time(const struct runner *runner)
+static void on_mistake(struct runner *runner, const struct event *event)
 {
-    return time_max(0, runner->world->sched.now - runner->origin);
+    struct app *app = &runner->apps[event->host];
+
+    if (faults_explain_mistake(app, event->reason))
+        return;
+    app->result->mistakes[event->reason]++;
+    if (runner->scenario->allowed_mistakes[event->reason])
+        return;
+
+    const char *host = app->name;
+    struct failure *failure =
+        result_fail(runner->result, FAILURE_HOST_MISTAKE, NO_STEP, runner_time(runner),
+                    "the driver of %s broke the rule %s: %s", host, reason_name(event->reason), event->text);
+
+    if (!failure)
+        return;
+    failure->host = host;
+    failure->rule = event->reason;
+    text_append(&failure->detail, "%s", event->text);
+    text_append(&failure->cause, "%s\n", reason_words(event->reason));
 }
 
 static void notify(struct listener *listener, const struct event *event)
@@ -114,8 +132,7 @@ static void notify(struct listener *listener, const struct event *event)
     struct runner *runner = CONTAINER_OF(listener, struct runner, listener);
 
     if (event->kind == EVENT_HOST_MISTAKE)
-        result_fail(runner->result, FAILURE_HOST_MISTAKE, NO_STEP, run_time(runner),
-                    "the driver of %s broke a rule: %s", runner->apps[event->host].name, event->text);
+        on_mistake(runner, event);
     else if (event->kind == EVENT_FRAME_DROPPED)
         on_drop(runner, event);
     else
@@ -190,17 +207,27 @@ static char *subject(const struct end *end, uint32_t step, uint64_t number)
 static void fail_with(const struct end *end, enum failure_kind kind, uint32_t step, char *text)
 {
     struct runner *runner = runner_of(end);
-    struct failure *failure = result_fail(runner->result, kind, step, run_time(runner), "%s", text);
+    struct failure *failure = result_fail(runner->result, kind, step, runner_time(runner), "%s", text);
 
     if (failure)
         failure->cause = explain(end);
     free(text);
 }
 
+char *status_list(uint32_t statuses)
+{
+    char *text = NULL;
+
+    for (unsigned status = 0; status < WC_STATUS_COUNT; status++) {
+        if (statuses & BIT(status))
+            text_append(&text, "%s%s", text ? " or " : "", rnicsim_wc_status_name(status));
+    }
+    return text;
+}
+
 void fail_status(struct end *end, uint32_t step, uint64_t number, enum rnicsim_wc_status status)
 {
     struct runner *runner = runner_of(end);
-    const char *joint = ", not ";
 
     /* The flushes behind an error that has been reported would only bury it. */
     if (status == RNICSIM_WC_WR_FLUSH_ERR && end->error_reported)
@@ -210,15 +237,10 @@ void fail_status(struct end *end, uint32_t step, uint64_t number, enum rnicsim_w
         return;
     runner->plans[step].status_failed = true;
 
-    char *text = subject(end, step, number);
+    char *text = subject(end, step, number), *allowed = status_list(runner->scenario->steps[step].statuses);
 
-    text_append(&text, "completed with %s", rnicsim_wc_status_name(status));
-    for (unsigned allowed = 0; allowed < WC_STATUS_COUNT; allowed++) {
-        if (runner->scenario->steps[step].statuses & BIT(allowed)) {
-            text_append(&text, "%s%s", joint, rnicsim_wc_status_name(allowed));
-            joint = " or ";
-        }
-    }
+    text_append(&text, "completed with %s, not %s", rnicsim_wc_status_name(status), allowed);
+    free(allowed);
     fail_with(end, FAILURE_STATUS, step, text);
 }
 
@@ -259,7 +281,9 @@ static void fail_outstanding(const struct end *end)
     const char *peer = end->peer->side->app->name;
     char *text = subject(end, request->step, request->number);
 
-    if (!end->futile_rnr_naks)
+    if (end->state == RNICSIM_QPS_SQD)
+        text_append(&text, "waits for its QP to leave SQD");
+    else if (!end->futile_rnr_naks)
         text_append(&text, "waits for an answer from %s, but nothing is in flight and no timer runs%s", peer,
                     end->side->connection->timeout ? "" : " (timeout 0 waits for ever)");
     else if (end->peer->receiving.step == NO_STEP)

@@ -39,6 +39,7 @@ static void make_side(struct runner *runner, uint32_t index)
         .first_recv = NO_STEP,
         .send_segments = 1,
         .receive_segments = 1,
+        .free_srq_slots = FIFO_OF(uint64_t),
     };
     side->app->end_count += connection->count;
 }
@@ -52,6 +53,7 @@ static void make_ends(struct side *side)
             .side = side,
             .peer = &side->peer->ends[copy],
             .copy = copy,
+            .state = RNICSIM_QPS_RTS,
             .sending = {.end = end, .step = side->first_send},
             .requests = FIFO_OF(struct request),
             .next_local = NO_SLOT,
@@ -70,7 +72,7 @@ static void link_steps(struct runner *runner)
     for (uint32_t i = runner->scenario->step_count; i-- > 0;) {
         const struct scenario_step *step = &runner->scenario->steps[i];
 
-        if (step->op == SCENARIO_OP_WAIT || !step->count)
+        if (step->op == SCENARIO_OP_WAIT || step->control || !step->count)
             continue;
 
         struct side *side = &runner->sides[2 * step->conn + step->at_to_end];
@@ -189,7 +191,8 @@ static void plan_receive_queue(struct runner *runner, struct side *side)
     if (side->connection->receives == SCENARIO_RECEIVES_AUTO)
         automatic = MIN(side->messages, 2 * (uint64_t)side->peer->send_ring + SPARE_RECEIVES);
 
-    uint64_t wanted = MAX(1, MIN(manual + automatic, ring_limit(app)));
+    uint64_t most = MIN(ring_limit(app), DRIVER_MAX_WRS / (side->connection->srq ? side->connection->count : 1));
+    uint64_t wanted = MAX(1, MIN(manual + automatic, most));
 
     side->receive_ring = (uint32_t)affordable_ring(runner, side, wanted);
     side->auto_receives = (uint32_t)MIN(automatic, manual ? DIV_ROUND_UP(side->receive_ring, 2) : side->receive_ring);
@@ -280,6 +283,27 @@ static void plan_queues(struct runner *runner, uint32_t side_count)
     }
 }
 
+/* Any host with a named object may be the target of a request. */
+static void plan_control_steps(struct runner *runner)
+{
+    const struct scenario *scenario = runner->scenario;
+    uint64_t pages = 0;
+
+    for (uint32_t i = 0; i < scenario->step_count; i++) {
+        const struct scenario_step *step = &scenario->steps[i];
+
+        if (!step->control)
+            continue;
+        runner->apps[step->host].has_control_steps = true;
+        if (!scenario_step_posts(step))
+            continue;
+        runner->result->steps[i].requests = step->count;
+        pages = MAX(pages, ((uint64_t)step->offset + step->size) / HOST_PAGE_SIZE + 1);
+    }
+    for (uint32_t i = 0; i < scenario->object_count; i++)
+        runner->apps[scenario->objects[i].host].scratch.stride = pages * HOST_PAGE_SIZE;
+}
+
 bool plan_run(struct runner *runner)
 {
     const struct scenario *scenario = runner->scenario;
@@ -294,6 +318,7 @@ bool plan_run(struct runner *runner)
     for (uint32_t i = 0; i < side_count; i++)
         make_side(runner, i);
     link_steps(runner);
+    plan_control_steps(runner);
     plan_queues(runner, side_count);
     return lay_out_regions(runner, side_count);
 }
@@ -312,10 +337,12 @@ void plan_release(struct runner *runner)
             fifo_release(&end->receives);
             fifo_release(&end->inbound);
         }
+        fifo_release(&side->free_srq_slots);
         free(side->ends);
     }
     for (uint32_t i = 0; i < scenario->host_count; i++) {
         slot_pools_destroy(runner->apps[i].pools);
+        fifo_release(&runner->apps[i].events);
         free(runner->apps[i].ends);
     }
     free(runner->plans);

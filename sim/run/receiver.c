@@ -7,7 +7,7 @@
 static struct placement buffer_of(const struct end *end, uint64_t wr_id, uint32_t step)
 {
     const struct side *side = end->side;
-    uint64_t index = (uint64_t)end->copy * side->receive_ring + wr_id % side->receive_ring;
+    uint64_t index = side->srq ? wr_id : (uint64_t)end->copy * side->receive_ring + wr_id % side->receive_ring;
     uint64_t slot = side->receive_position + index * side->receive_stride;
 
     if (step == NO_STEP)
@@ -15,10 +15,11 @@ static struct placement buffer_of(const struct end *end, uint64_t wr_id, uint32_
     return local_placement(&runner_of(end)->scenario->steps[step], slot);
 }
 
-/* Once both the nth outstanding receive and its message are known, whichever came first. */
+/* Once both the nth outstanding receive and its message are known, whichever came first. With an SRQ they
+ * never are. */
 static void prepare_pair(struct end *end, uint32_t index)
 {
-    if (!runner_of(end)->verifying || index >= end->receives.count || index >= end->inbound.count)
+    if (!runner_of(end)->verifying || end->side->srq || index >= end->receives.count || index >= end->inbound.count)
         return;
 
     const struct receive *receive = fifo_at(&end->receives, index);
@@ -46,17 +47,35 @@ void receiver_announce(struct end *end)
     wake_peer(end);
 }
 
+static uint64_t take_srq_slot(struct side *side)
+{
+    if (!side->free_srq_slots.count)
+        return side->srq_slots_used++;
+
+    uint64_t slot = *(uint64_t *)fifo_front(&side->free_srq_slots);
+
+    fifo_pop(&side->free_srq_slots);
+    return slot;
+}
+
+static bool takes_receives(const struct end *end)
+{
+    return !end->paused && end->state != RNICSIM_QPS_RESET && end->receives.count < end->side->receive_ring;
+}
+
+/* Each end adds its own share to an SRQ, which so has a receive for every message that a peer may send. */
 static void post(struct end *end, uint32_t step)
 {
     struct app *app = end->side->app;
+    struct rnicsim_srq *srq = end->side->srq;
     struct rnicsim_sge sges[DRIVER_MAX_SGES];
-    struct rnicsim_recv_wr wr = {.wr_id = receives_posted(end), .sg_list = sges};
+    struct rnicsim_recv_wr wr = {.wr_id = srq ? take_srq_slot(end->side) : receives_posted(end), .sg_list = sges};
 
     wr.num_sge = app_gather_list(app, buffer_of(end, wr.wr_id, step), sges);
     *(struct receive *)fifo_push(&end->receives) = (struct receive){end->receiving.posted, host_time(app->host), step};
     prepare_pair(end, end->receives.count - 1);
 
-    int error = rnicsim_post_recv(end->qp, &wr, NULL);
+    int error = srq ? rnicsim_post_srq_recv(srq, &wr, NULL) : rnicsim_post_recv(end->qp, &wr, NULL);
 
     if (error)
         fail_check(end, FAILURE_COMPLETION, NO_STEP, 0, "the driver refused a receive with error %d", error);
@@ -68,7 +87,7 @@ bool receiver_post(struct end *end)
 {
     picos_t start = host_time(end->side->app->host);
 
-    if (end->receives.count == end->side->receive_ring)
+    if (!takes_receives(end))
         return false;
     post(end, end->receiving.step);
     poster_advance(&end->receiving, start);
@@ -79,11 +98,29 @@ void receiver_refill(struct end *end)
 {
     const struct side *side = end->side;
 
-    while (end->auto_outstanding < side->auto_receives && end->receives.count < side->receive_ring &&
-           receives_posted(end) < side->messages && !end->broken) {
+    while (end->auto_outstanding < side->auto_receives && takes_receives(end) &&
+           receives_posted(end) - end->receives_before_reset < side->messages && !end->broken) {
         post(end, NO_STEP);
         end->auto_outstanding++;
     }
+}
+
+void receiver_discard(struct end *end)
+{
+    if (!end->side->srq) {
+        end->receives_completed += end->receives.count;
+        end->auto_outstanding = 0;
+        fifo_truncate(&end->receives, 0);
+    }
+}
+
+void receiver_resynchronize(struct end *end)
+{
+    while (end->inbound.count && ((struct message *)fifo_front(&end->inbound))->wr_id < end->peer->requests_completed)
+        fifo_pop(&end->inbound);
+    end->peer->messages_posted = end->receives_completed + end->inbound.count;
+    for (uint32_t i = 0; i < end->inbound.count; i++)
+        prepare_pair(end, i);
 }
 
 static void check_fields(struct end *end, const struct message *message, const struct rnicsim_wc *wc)
@@ -133,8 +170,9 @@ static void judge_status(struct end *end, const struct receive *receive, enum rn
 void receiver_complete(struct end *end, const struct rnicsim_wc *wc)
 {
     const struct receive *receive = fifo_front(&end->receives);
+    struct side *side = end->side;
 
-    if (!receive || wc->wr_id != end->receives_completed) {
+    if (!receive || (side->srq ? wc->wr_id >= side->srq_slots_used : wc->wr_id != end->receives_completed)) {
         fail_check(end, FAILURE_COMPLETION, NO_STEP, 0, "receive %" PRIu64 " completed out of order", wc->wr_id);
         return;
     }
@@ -150,6 +188,8 @@ void receiver_complete(struct end *end, const struct rnicsim_wc *wc)
         app_count_completion(end->side->app, receive->step, wc->status, wc->byte_len, receive->posted_at);
         judge_status(end, receive, wc->status);
     }
+    if (side->srq)
+        *(uint64_t *)fifo_push(&side->free_srq_slots) = wc->wr_id;
     if (end->inbound.count)
         fifo_pop(&end->inbound);
     fifo_pop(&end->receives);

@@ -10,9 +10,20 @@ struct run_result *result_create(uint32_t step_count, uint32_t host_count)
 {
     struct run_result *result = must_calloc(1, sizeof *result);
 
+    result->step_count = step_count;
+    result->host_count = host_count;
     result->steps = must_calloc(step_count, sizeof *result->steps);
     result->hosts = must_calloc(host_count, sizeof *result->hosts);
     return result;
+}
+
+static void control_result_destroy(struct control_result *control)
+{
+    if (!control)
+        return;
+    free(control->commands);
+    free(control->polled);
+    free(control);
 }
 
 void result_destroy(struct run_result *result)
@@ -22,7 +33,13 @@ void result_destroy(struct run_result *result)
     for (uint32_t i = 0; i < result->failure_count; i++) {
         free(result->failures[i].text);
         free(result->failures[i].cause);
+        free(result->failures[i].detail);
     }
+    for (uint32_t i = 0; i < result->step_count; i++)
+        control_result_destroy(result->steps[i].control);
+    for (uint32_t i = 0; i < result->host_count; i++)
+        free(result->hosts[i].events);
+    free(result->faulted);
     for (uint32_t i = 0; i < result->note_count; i++)
         free(result->notes[i]);
     free(result->rerun);
@@ -34,19 +51,24 @@ void result_destroy(struct run_result *result)
 struct failure *result_fail(struct run_result *result, enum failure_kind kind, uint32_t step, picos_t time,
                             const char *format, ...)
 {
-    if (result->failure_count == RESULT_MAX_REMARKS) {
-        result->failures_omitted++;
-        return NULL;
-    }
-
-    struct failure *failure = &result->failures[result->failure_count++];
+    char *text = NULL;
     va_list arguments;
 
-    *failure = (struct failure){.kind = kind, .step = step, .time = time};
     va_start(arguments, format);
-    text_append_list(&failure->text, format, arguments);
+    text_append_list(&text, format, arguments);
     va_end(arguments);
-    return failure;
+    if (result->excused_kinds & BIT(kind)) {
+        result->excused++;
+        result_note(result, "because of the fault, %s", text);
+    } else if (result->failure_count == RESULT_MAX_REMARKS) {
+        result->failures_omitted++;
+    } else {
+        result->failures[result->failure_count] =
+            (struct failure){.kind = kind, .step = step, .time = time, .text = text};
+        return &result->failures[result->failure_count++];
+    }
+    free(text);
+    return NULL;
 }
 
 void result_note(struct run_result *result, const char *format, ...)
@@ -62,6 +84,15 @@ void result_note(struct run_result *result, const char *format, ...)
     va_end(arguments);
 }
 
+void host_result_add_event(struct host_result *host, const struct raised_event *event)
+{
+    host->event_counts[event->type]++;
+    if (host->events_listed == RESULT_MAX_LISTED)
+        return;
+    host->events = must_resize(host->events, host->events_listed + 1, sizeof *host->events);
+    host->events[host->events_listed++] = *event;
+}
+
 const char *result_verdict(const struct run_result *result)
 {
     if (result->failure_count)
@@ -73,7 +104,7 @@ const char *run_ending_name(enum run_ending ending)
 {
     static const char *const names[] = {
         [RUN_FINISHED] = "finished",   [RUN_REACHED_UNTIL] = "until",     [RUN_STALLED] = "stalled",
-        [RUN_MISMATCHED] = "mismatch", [RUN_INTERRUPTED] = "interrupted",
+        [RUN_MISMATCHED] = "mismatch", [RUN_INTERRUPTED] = "interrupted", [RUN_GAVE_UP] = "gave_up",
     };
 
     return names[ending];
@@ -89,6 +120,10 @@ const char *failure_kind_name(enum failure_kind kind)
         [FAILURE_HOST_MISTAKE] = "host_mistake",
         [FAILURE_LOCKSTEP] = "lockstep",
         [FAILURE_EXPECTATION] = "expectation",
+        [FAILURE_RESULT] = "result",
+        [FAILURE_EVENT] = "event",
+        [FAILURE_LEAK] = "leak",
+        [FAILURE_HANG] = "hang",
     };
 
     return names[kind];

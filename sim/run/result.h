@@ -1,10 +1,12 @@
 /* What a run found. Times are picoseconds from the run's time 0. Nothing here depends on the wall clock or the machine.
- * Ownership: a result owns all that it points to. Its steps and hosts are in the scenario's order. */
+ * Ownership: a result owns all that it points to. Its steps and hosts are in the scenario's order, and it borrows
+ * their names and those of objects. */
 #pragma once
 
 #include "cosim/lockstep.h"
 #include "rnicsim/verbs.h"
 #include "run/latency.h"
+#include "scenario/control.h"
 #include "trace/counters.h"
 
 #define WC_STATUS_COUNT (RNICSIM_WC_GENERAL_ERR + 1)
@@ -13,21 +15,59 @@
 /* Of failures, and of notes. Later ones are only counted. */
 #define RESULT_MAX_REMARKS 20
 
+/* Of a poll's completions, and of a host's events. Later ones are only counted. */
+#define RESULT_MAX_LISTED 1000
+
+struct polled_completion {
+    uint64_t wr_id;
+    const char *qp;
+    uint32_t step; /* that posted it */
+    enum rnicsim_wc_status status;
+    uint32_t bytes;
+    int64_t imm; /* or negative */
+};
+
+struct raised_event {
+    int type;           /* see scenario_event_name() */
+    uint32_t qp_num;    /* 0 unless it is a QP's */
+    const char *object; /* its name, or its connection's; NULL if it has none */
+    picos_t time;
+};
+
+/* What a control step, or a post on a named queue, got back. */
+struct control_result {
+    const char *outcome; /* "SUCCESS" or an errno's name; NULL if the step did not end */
+    char *commands;      /* the names of those that firmware fetched meanwhile, or NULL */
+    bool described;      /* those of the following fields that apply to the step are known */
+    uint32_t id, key, capacity, limit;
+    struct rnicsim_qp_attr attr;
+    struct raised_event event;
+    struct polled_completion *polled;
+    uint32_t polled_count;
+};
+
 struct step_result {
     uint64_t requests; /* asked for, on all copies of the connection */
     uint64_t posted, completed;
+    uint64_t discarded;                    /* by a RESET or a destroy, posted or not */
     uint64_t completions[WC_STATUS_COUNT]; /* an unsignalled request counts once a later completion covers it */
     uint64_t bytes;                        /* of the successful requests */
     picos_t start, end;                    /* first post and last completion; or the span of a wait */
     struct latency_summary latency;
-    uint64_t last_value; /* what the last successful atomic returned */
+    uint64_t last_value;            /* what the last successful atomic returned */
+    struct control_result *control; /* NULL unless the step is such a one, and was reached */
     bool started;
     bool finished; /* all requests have completed; for a recv, all are posted */
 };
 
 struct host_result {
     struct host_counters counters;
-    uint64_t recv_completions, recv_bytes; /* of the successful receives */
+    uint64_t recv_completions, recv_bytes;       /* of the successful receives */
+    uint64_t mistakes[REASON_COUNT];             /* rules that the driver broke */
+    uint64_t event_counts[SCENARIO_EVENT_COUNT]; /* asynchronous ones */
+    struct raised_event *events;
+    uint32_t events_listed;
+    uint64_t operations[POINT_COUNT]; /* from the driver's opening to its closing, in a run with `tear_down` */
 };
 
 enum run_ending {
@@ -36,6 +76,7 @@ enum run_ending {
     RUN_STALLED,
     RUN_MISMATCHED,
     RUN_INTERRUPTED,
+    RUN_GAVE_UP, /* at the first failure that the fault of a case caused */
 };
 
 enum failure_kind {
@@ -46,26 +87,37 @@ enum failure_kind {
     FAILURE_HOST_MISTAKE, /* the device says that the driver broke a rule */
     FAILURE_LOCKSTEP,
     FAILURE_EXPECTATION,
+    FAILURE_RESULT, /* a verb did not return what its step expects */
+    FAILURE_EVENT,  /* one came or did not come */
+    FAILURE_LEAK,
+    FAILURE_HANG,
 };
 
 struct failure {
     enum failure_kind kind;
     uint32_t step; /* or NO_STEP */
     picos_t time;
-    char *text;  /* what went wrong, on one line */
-    char *cause; /* why, in lines that each end with a newline; NULL if nothing is known */
+    char *text;       /* what went wrong, on one line */
+    char *cause;      /* why, in lines that each end with a newline; NULL if nothing is known */
+    const char *host; /* of a mistake or a leak */
+    enum reason rule; /* of a mistake */
+    char *detail;     /* likewise: the object and the access */
 };
 
 struct run_result {
     enum run_ending ending;
     picos_t sim_time;
     uint64_t digest;
+    uint32_t step_count, host_count;
     struct step_result *steps;
     struct host_result *hosts;
     struct failure failures[RESULT_MAX_REMARKS];
     char *notes[RESULT_MAX_REMARKS];
     uint32_t failure_count, note_count;
     uint64_t failures_omitted, notes_omitted;
+    unsigned excused_kinds; /* a bit for each kind of failure that becomes a note, as the fault of a case explains it */
+    uint64_t excused;
+    char *faulted; /* the operation that such a fault hit, in words; NULL if none */
     bool with_rtl;
     struct lockstep_totals rtl;
     struct lockstep_mismatch mismatch; /* if the run ended RUN_MISMATCHED; it borrows its names from the scenario */
@@ -75,10 +127,12 @@ struct run_result {
 struct run_result *result_create(uint32_t step_count, uint32_t host_count);
 void result_destroy(struct run_result *result); /* accepts NULL */
 
-/* Returns the new failure, whose cause the caller may set, or NULL if it was only counted. */
+/* Returns the new failure, whose cause the caller may set, or NULL if it was only counted or is excused. */
 struct failure *result_fail(struct run_result *result, enum failure_kind kind, uint32_t step, picos_t time,
                             const char *format, ...) __attribute__((format(printf, 5, 6)));
 void result_note(struct run_result *result, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+void host_result_add_event(struct host_result *host, const struct raised_event *event);
 
 /* "pass", "fail" or "interrupted". */
 const char *result_verdict(const struct run_result *result);

@@ -5,7 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "run/runner.h"
+#include "check/leaks.h"
+#include "check/ring_checker.h"
+#include "run/control.h"
 #include "trace/capture.h"
 #include "trace/digest.h"
 
@@ -16,6 +18,8 @@ struct session {
     struct digest *digest;
     struct capture *capture;
     struct lockstep *lockstep;
+    struct ring_checker *ring_checker;
+    struct leaks *leaks;
 };
 
 bool runner_refuse(struct runner *runner, const char *format, ...)
@@ -33,7 +37,7 @@ bool runner_keep_going(struct runner *runner)
     const struct session *session = CONTAINER_OF(runner, struct session, runner);
     const struct run_options *options = runner->options;
 
-    runner->progress.time = time_max(0, runner->world->sched.now - runner->origin);
+    runner->progress.time = runner_time(runner);
     if (session->capture && capture_error(session->capture))
         return false;
     return !options->keep_going || options->keep_going(options->context, &runner->progress);
@@ -103,6 +107,10 @@ static bool open_instruments(struct session *session)
     session->counters = counters_create(&world->observer, world->host_count);
     session->digest =
         digest_create(&world->observer, world->host_count, runner->scenario->payload != SCENARIO_PAYLOAD_NONE);
+    if (runner->scenario->check_rings || options->tear_down)
+        session->ring_checker = ring_checker_create(world);
+    if (options->tear_down)
+        session->leaks = leaks_create(world);
     diagnosis_start(runner);
     return true;
 }
@@ -130,7 +138,7 @@ static void start_lockstep(struct session *session)
 
     lockstep_set_clock(session->lockstep, runner->origin / period, period);
     for (const struct app *app = runner->apps; app < runner->apps + runner->scenario->host_count; app++) {
-        if (app->end_count)
+        if (app->device)
             nic_set_builder_tap(app->host->nic, lockstep_tap(session->lockstep, app->name));
     }
 }
@@ -151,6 +159,10 @@ static void reach_origin(struct session *session)
     runner->origin = time_edge(quiet + 1, common_period(runner->scenario));
     sched_advance(&world->sched, runner->origin - 1);
     world->sched.every_cycle = runner->options->every_cycle;
+    faults_plant(runner);
+    /* Misses count from here. */
+    for (uint32_t i = 0; i < world->host_count; i++)
+        runner->result->hosts[i].counters = *counters_of_host(session->counters, i);
     digest_set_origin(session->digest, runner->origin);
     if (session->capture)
         capture_set_origin(session->capture, runner->origin);
@@ -164,7 +176,7 @@ static void reach_origin(struct session *session)
 
 static void check_end(struct end *end)
 {
-    if (end->messages_succeeded > end->peer->messages_received)
+    if (end->messages_succeeded > end->peer->messages_received && !end->peer->was_reset)
         fail_check(end, FAILURE_COMPLETION, NO_STEP, 0, "%" PRIu64 " messages succeeded, but %s received %" PRIu64,
                    end->messages_succeeded, end->peer->side->app->name, end->peer->messages_received);
     if (runner_of(end)->verifying && !end->broken)
@@ -176,19 +188,6 @@ static void check_ends(struct runner *runner)
     for (const struct app *app = runner->apps; app < runner->apps + runner->scenario->host_count; app++) {
         for (uint32_t i = 0; i < app->end_count; i++)
             check_end(app->ends[i]);
-    }
-}
-
-static void note_unmatched_faults(struct runner *runner)
-{
-    for (uint32_t i = 0; i < runner->scenario->fault_count; i++) {
-        uint64_t matched = 0;
-
-        for (uint32_t number = runner->first_faults[i]; number < runner->first_faults[i + 1]; number++)
-            matched += fabric_fault_tally(runner->world->fabric, number).matched;
-        if (!matched)
-            result_note(runner->result, "faults[%u] (%s) never matched a packet", i,
-                        scenario_fault_name(runner->scenario->faults[i].kind));
     }
 }
 
@@ -222,18 +221,24 @@ static void collect_result(struct session *session)
         enum scenario_op op = runner->scenario->steps[i].op;
 
         step->latency = latency_summarize(&runner->plans[i].latency);
-        if (op != SCENARIO_OP_WAIT)
-            step->finished = step->requests == (op == SCENARIO_OP_RECV ? step->posted : step->completed);
+        if (runner->plans[i].side)
+            step->finished =
+                step->requests == (op == SCENARIO_OP_RECV ? step->posted : step->completed + step->discarded);
     }
-    for (uint32_t i = 0; i < runner->scenario->host_count; i++)
-        result->hosts[i].counters = *counters_of_host(session->counters, i);
+    for (uint32_t i = 0; i < runner->scenario->host_count; i++) {
+        struct host_counters *counters = &result->hosts[i].counters;
+        uint64_t misses_in_set_up = counters->context_misses;
+
+        *counters = *counters_of_host(session->counters, i);
+        counters->context_misses -= misses_in_set_up;
+    }
     result->digest = digest_value(session->digest);
     if (session->lockstep)
         collect_lockstep(session);
     if (result->ending == RUN_FINISHED)
         check_ends(runner);
     if (result->ending == RUN_FINISHED || result->ending == RUN_STALLED)
-        note_unmatched_faults(runner);
+        faults_note_unused(runner);
 }
 
 static bool commit_files(struct session *session)
@@ -249,6 +254,28 @@ static bool commit_files(struct session *session)
     return lockstep_close(lockstep, &error) || runner_refuse(&session->runner, "%s", error.text);
 }
 
+static void finish_with_tear_down(struct session *session)
+{
+    struct runner *runner = &session->runner;
+    enum run_ending ending = runner->result->ending;
+
+    if (ending != RUN_FINISHED && ending != RUN_STALLED && ending != RUN_GAVE_UP)
+        return;
+    faults_disarm(runner);
+    tear_down(runner, session->leaks);
+    faults_end_phase(runner, "tear-down", NO_STEP);
+    faults_count_operations(runner);
+}
+
+static bool has_control_steps(const struct runner *runner)
+{
+    for (uint32_t i = 0; i < runner->scenario->host_count; i++) {
+        if (runner->apps[i].has_control_steps)
+            return true;
+    }
+    return false;
+}
+
 static bool simulate(struct session *session)
 {
     struct runner *runner = &session->runner;
@@ -256,14 +283,24 @@ static bool simulate(struct session *session)
     runner->world = create_world(runner);
     if (!open_instruments(session))
         return false;
-    if (!bring_up(runner)) {
+    faults_plant_early(runner);
+    if (bring_up(runner)) {
+        if (has_control_steps(runner))
+            runner->control = control_create(runner);
+        reach_origin(session);
+        faults_end_phase(runner, "set-up", NO_STEP);
+        script_run(runner);
+        collect_result(session);
+    } else if (runner->result->excused) {
+        faults_end_phase(runner, "set-up", NO_STEP);
+        runner->result->ending = RUN_GAVE_UP;
+    } else {
         /* Nothing was simulated, so older files are worth more than new ones. */
         runner->result->ending = RUN_INTERRUPTED;
         return !runner->error->text[0];
     }
-    reach_origin(session);
-    script_run(runner);
-    collect_result(session);
+    if (runner->options->tear_down)
+        finish_with_tear_down(session);
     return commit_files(session);
 }
 
@@ -291,7 +328,10 @@ struct run_result *run_scenario(const struct scenario *scenario, const struct ru
     capture_discard(session.capture);
     digest_destroy(session.digest);
     counters_destroy(session.counters);
+    ring_checker_destroy(session.ring_checker);
+    leaks_destroy(session.leaks);
     world_destroy(runner->world);
+    control_destroy(runner->control);
     fifo_release(&runner->quarantine);
     free(runner->first_faults);
     plan_release(runner);

@@ -11,6 +11,14 @@ struct run_progress {
     uint64_t completed, requests; /* of all steps but recv */
 };
 
+/* One operation to fail or lose, counted from before the driver opens. */
+struct fail_case {
+    uint32_t host;
+    enum fault_point point;
+    enum host_fault_action action;
+    uint64_t nth;
+};
+
 /* A zeroed one asks for a plain run. */
 struct run_options {
     const char *rtl_plugin; /* a path, or NULL for the C model alone */
@@ -19,6 +27,9 @@ struct run_options {
     bool every_cycle;
     bool has_until;
     picos_t until;
+    bool tear_down; /* at the end, destroy everything, close the drivers and look for leaks */
+    /* Needs `tear_down`, which then follows the first step that fails. That failure is only a note. */
+    const struct fail_case *fail_case;
     /* Called at time 0, before the first step: the place to add listeners. */
     void (*prepare)(void *context, struct world *world);
     /* Called often. False ends the run as RUN_INTERRUPTED. */

@@ -1,10 +1,11 @@
 /* The runner's state, shared by the files of this folder and by nobody else.
  *
  *   run.c       makes the world and collects the result    plan.c       sizes rings and buffers by need
- *   bring_up.c  makes the verbs objects and the faults     script.c     walks the steps and runs the scheduler
+ *   bring_up.c  makes the verbs objects                    script.c     walks the steps and runs the scheduler
  *   app.c       shares each host's CPU                     sender.c     posts and completes requests
  *   receiver.c  posts and completes receives               verify.c     fills and checks memory
- *   diagnosis.c says why things went wrong
+ *   diagnosis.c says why things went wrong                 faults.c     plants the faults
+ *   control.h   has the steps that block                   tear_down.c  destroys everything, and looks for leaks
  *
  * Times here are the scheduler's. Those in the result count from `origin`. */
 #pragma once
@@ -13,6 +14,13 @@
 #include "run/run.h"
 #include "run/slots.h"
 #include "world/world.h"
+
+/* Simulated time between looks at the caller. Where a slice ends changes no result. */
+#define SLICE (50 * PICOS_PER_US)
+
+#define RNR_RETRY_FOREVER 7
+
+struct leaks;
 
 /* What all copies of a connection have in common at one of its two ends. */
 struct side {
@@ -28,6 +36,9 @@ struct side {
     uint32_t auto_receives;                   /* how many are kept posted; 0 with `receives: manual` */
     uint64_t receive_stride;                  /* receive n has slot n modulo the ring's size */
     uint64_t receive_position, word_position; /* of the first copy's receive slots and atomic word */
+    struct rnicsim_srq *srq; /* or NULL. It holds every copy's receives, and a wr_id is then the slot's number */
+    uint64_t srq_slots_used;
+    struct fifo free_srq_slots;
 };
 
 struct step_plan {
@@ -83,6 +94,9 @@ struct end {
     uint32_t copy, qpn;
     bool broken; /* a completion has failed, so the QP is in error */
     bool error_reported;
+    bool paused; /* nothing is posted, as a step is resetting or destroying the QP */
+    bool was_reset;
+    enum rnicsim_qp_state state; /* as last set; RESET once it is destroyed */
 
     struct poster sending;
     struct fifo requests; /* outstanding */
@@ -99,6 +113,7 @@ struct end {
     struct fifo receives, inbound; /* outstanding receives, and the messages for them */
     uint64_t receives_completed, messages_received;
     uint64_t receives_announced; /* the CPU has finished posting so many */
+    uint64_t receives_before_reset;
     uint32_t auto_outstanding;
 
     struct clue error, retry, nak;
@@ -110,6 +125,20 @@ struct app_cq {
     struct rnicsim_cq *cq;
     uint64_t size;
     bool pending; /* a poll may find something */
+};
+
+enum scratch_part {
+    SCRATCH_LOCAL,
+    SCRATCH_REMOTE,
+    SCRATCH_WORDS,
+    SCRATCH_PARTS
+};
+
+/* Memory for the requests on named QPs that name no region. */
+struct scratch {
+    struct rnicsim_buffer buffer;
+    struct rnicsim_mr *mr;
+    uint64_t stride; /* between its parts; 0 if none is needed */
 };
 
 /* One host's application. */
@@ -124,6 +153,7 @@ struct app {
     struct app_cq send_cq, receive_cq;
 
     struct rnicsim_buffer region;
+    struct rnicsim_mr *mr;
     uint32_t lkey, rkey;
     uint64_t private_bytes; /* the start of the region, whose pages are its own in every payload mode */
     uint64_t largest_message;
@@ -135,6 +165,12 @@ struct app {
     struct end *unannounced; /* where the CPU is posting a receive */
     picos_t due;
     uint8_t turn;
+    bool stopped;
+
+    bool has_control_steps;
+    struct scratch scratch;
+    uint64_t mistakes_explained[2]; /* failed reads of contexts, and by DMAE */
+    struct fifo events;             /* of struct pending_event */
 };
 
 struct runner {
@@ -146,6 +182,7 @@ struct runner {
     struct app *apps;
     struct side *sides; /* `from`, then `to`, for each connection */
     struct step_plan *plans;
+    struct control *control; /* NULL without control steps */
     bool verifying;
     picos_t origin;
 
@@ -190,6 +227,16 @@ static inline struct runner *runner_of(const struct end *end)
     return end->side->app->runner;
 }
 
+static inline picos_t runner_time(const struct runner *runner)
+{
+    return time_max(0, runner->world->sched.now - runner->origin);
+}
+
+static inline unsigned qp_create_flags(bool control_block, bool push)
+{
+    return (control_block ? RNICSIM_QP_CREATE_CONTROL_BLOCK : 0U) | (push ? RNICSIM_QP_CREATE_PUSH_DOORBELLS : 0U);
+}
+
 static inline uint64_t word_position(const struct end *end)
 {
     return end->side->word_position + end->copy * sizeof(uint64_t);
@@ -223,8 +270,40 @@ void plan_release(struct runner *runner);
 /* Also false, with no error, if the run is interrupted. */
 bool bring_up(struct runner *runner);
 
+/* All that an end needs on its way to RTS, but for what aim_at_peer() adds. */
+struct rnicsim_qp_attr connection_attributes(const struct end *end);
+void aim_at_peer(struct rnicsim_qp_attr *attr, const struct app *peer, uint32_t qpn);
+
 /* Starts one instant before the origin, and sets the result's ending and time. */
 void script_run(struct runner *runner);
+
+/* ---- faults.c and tear_down.c ---- */
+
+/* Before the drivers open: where counters start, and what the options ask for. */
+void faults_plant_early(struct runner *runner);
+
+/* At time 0: the scenario's own. */
+void faults_plant(struct runner *runner);
+
+/* Notes those of the scenario that never fired. */
+void faults_note_unused(struct runner *runner);
+
+/* Ends the scenario's host faults. */
+void faults_disarm(struct runner *runner);
+
+/* Ends a phase of the run: if the fault of a case has fired in it, says so in the result. `step` may be NO_STEP. */
+void faults_end_phase(struct runner *runner, const char *phase, uint32_t step);
+
+/* Whether the fault of a case explains why requests never complete. */
+bool faults_explain_stall(const struct runner *runner);
+
+/* Whether what the device has just reported is only a fault that was planted. */
+bool faults_explain_mistake(struct app *app, enum reason reason);
+
+/* Stores how many operations of each kind there have been. */
+void faults_count_operations(struct runner *runner);
+
+void tear_down(struct runner *runner, const struct leaks *leaks);
 
 /* ---- app.c ---- */
 
@@ -249,6 +328,17 @@ void app_count_completion(struct app *app, uint32_t step, enum rnicsim_wc_status
 bool sender_post(struct end *end);
 void sender_complete(struct end *end, const struct rnicsim_wc *wc);
 
+/* Sets all that the step says of a request but for its buffers, its wr_id and whether it is signalled. */
+void describe_request(struct rnicsim_send_wr *wr, const struct scenario_step *step, uint64_t remote_address,
+                      uint32_t rkey);
+
+/* For a QP that has been reset or destroyed. The sender also gives up what the steps so far have yet to post. */
+void sender_discard(struct end *end);
+void receiver_discard(struct end *end);
+
+/* Forgets the messages that the peer no longer has outstanding. */
+void receiver_resynchronize(struct end *end);
+
 /* For when the network is quiet. Returns whether there was anything to free. */
 bool sender_end_quarantine(struct runner *runner);
 
@@ -272,10 +362,19 @@ void verify_prepare_receive(struct end *end, struct placement buffer, const stru
 void verify_receive(struct end *end, struct placement buffer, const struct message *message);
 void verify_atomic_word(struct end *end);
 
+/* In every payload mode: the word at this end. */
+uint64_t read_atomic_word(const struct end *end);
+
 /* ---- diagnosis.c ---- */
 
 /* Starts listening to the devices. */
 void diagnosis_start(struct runner *runner);
+
+/* NULL if no connection has that QP. */
+struct end *find_end(const struct runner *runner, uint32_t host, uint32_t qpn);
+
+/* As in "SUCCESS or WR_FLUSH_ERR". Release it with free(). */
+char *status_list(uint32_t statuses);
 
 /* Something has happened on the end that may let a message through after all. */
 void diagnosis_progress(struct end *end);

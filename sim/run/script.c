@@ -1,8 +1,5 @@
 /* Walks the scenario's steps: lets the posting steps go, and runs the scheduler through the waits. */
-#include "run/runner.h"
-
-/* Simulated time between looks at the caller. Where a slice ends changes no result. */
-#define SLICE (50 * PICOS_PER_US)
+#include "run/control.h"
 
 struct script {
     struct runner *runner;
@@ -66,8 +63,22 @@ static bool wait_for_time(struct script *script, uint64_t duration)
 
 static bool stall(struct script *script)
 {
-    fail_stall(script->runner);
+    struct runner *runner = script->runner;
+
+    if (faults_explain_stall(runner))
+        runner->result->excused_kinds |= 1U << FAILURE_STALL;
+    if (!runner->control || !control_fail_stall(runner->control))
+        fail_stall(runner);
     return end_run(script, RUN_STALLED);
+}
+
+/* Runs on to `time` at least. The next step begins on a whole nanosecond. */
+static bool settle(struct script *script, picos_t time)
+{
+    picos_t origin = script->runner->origin, settled = time_max(script->sched->now + 1, time) - origin;
+
+    script->time = script->sched->now + 1;
+    return wait_for_time(script, (uint64_t)(origin + time_edge(settled, PICOS_PER_NS) - script->time));
 }
 
 /* The network and the receivers have settled once no block has work. */
@@ -89,12 +100,8 @@ static bool wait_for_all(struct script *script)
         return stall(script);
     if (script->sched->now < script->time)
         return true;
-
-    /* The last poll may end just after the last step. The next step begins on a whole nanosecond. */
-    picos_t settled = time_max(script->sched->now + 1, runner->last_poll) - runner->origin;
-
-    script->time = script->sched->now + 1;
-    return wait_for_time(script, (uint64_t)(runner->origin + time_edge(settled, PICOS_PER_NS) - script->time));
+    /* The last poll may end just after the last step. */
+    return settle(script, runner->last_poll);
 }
 
 static bool take_wait_step(struct script *script, uint32_t index)
@@ -111,17 +118,46 @@ static bool take_wait_step(struct script *script, uint32_t index)
     return result->finished;
 }
 
+static bool take_control_step(struct script *script, uint32_t index)
+{
+    struct runner *runner = script->runner;
+    const struct step_result *result = &runner->result->steps[index];
+
+    runner->released = index;
+    if (!may_go_on(script, sched_advance(script->sched, time_min(script->time, script->limit))))
+        return false;
+    control_take_step(runner->control, index, script->limit);
+    if (!script->sched->halted && script->sched->now < script->limit)
+        return settle(script, runner->origin + result->end);
+    /* A halt that the watchdog has not explained is the RTL's. */
+    if (script->sched->halted && runner->result->ending != RUN_REACHED_UNTIL)
+        return end_run(script, runner->result->ending == RUN_INTERRUPTED ? RUN_INTERRUPTED : RUN_MISMATCHED);
+    runner->result->ending = RUN_REACHED_UNTIL;
+    script->time = script->limit;
+    return false;
+}
+
 static void take_steps(struct script *script)
 {
     struct runner *runner = script->runner;
 
     for (uint32_t i = 0; i < runner->scenario->step_count; i++) {
-        if (runner->scenario->steps[i].op != SCENARIO_OP_WAIT)
+        const struct scenario_step *step = &runner->scenario->steps[i];
+
+        if (!step->control && step->op != SCENARIO_OP_WAIT) {
             release_step(runner, i);
-        else if (!take_wait_step(script, i))
+            continue;
+        }
+
+        bool goes_on = step->control ? take_control_step(script, i) : take_wait_step(script, i);
+
+        faults_end_phase(runner, scenario_op_name(step->op), i);
+        if (!goes_on || (runner->result->excused && !end_run(script, RUN_GAVE_UP)))
             return;
     }
+    runner->released = runner->scenario->step_count;
     wait_for_all(script);
+    faults_end_phase(runner, "the wait at the end", NO_STEP);
 }
 
 void script_run(struct runner *runner)

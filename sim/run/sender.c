@@ -94,20 +94,22 @@ static enum rnicsim_wr_opcode opcode_of(const struct scenario_step *step)
     }
 }
 
-static void aim(struct rnicsim_send_wr *wr, const struct end *end, const struct scenario_step *step,
-                const struct request *request)
+void describe_request(struct rnicsim_send_wr *wr, const struct scenario_step *step, uint64_t remote_address,
+                      uint32_t rkey)
 {
-    const struct app *target = end->peer->side->app;
-    uint32_t rkey = step->rkey == SCENARIO_UNSET ? target->rkey : (uint32_t)step->rkey;
-
+    wr->opcode = opcode_of(step);
+    wr->send_flags |= (step->is_inline ? RNICSIM_SEND_INLINE : 0U) | (step->fence ? RNICSIM_SEND_FENCE : 0U) |
+                      (step->solicited ? RNICSIM_SEND_SOLICITED : 0U);
+    wr->imm_data = step->imm == SCENARIO_UNSET ? 0 : (uint32_t)step->imm;
+    if (step->rkey != SCENARIO_UNSET)
+        rkey = (uint32_t)step->rkey;
     if (step_is_atomic(step)) {
-        /* There is one word, so all that an offset can do to it is to misalign the request. */
-        wr->wr.atomic.remote_addr = target->region.addr + word_position(end->peer) + step->offset % sizeof(uint64_t);
+        wr->wr.atomic.remote_addr = remote_address;
         wr->wr.atomic.compare_add = step->op == SCENARIO_OP_FETCH_ADD ? step->add : step->compare;
         wr->wr.atomic.swap = step->swap;
         wr->wr.atomic.rkey = rkey;
     } else if (step->op != SCENARIO_OP_SEND) {
-        wr->wr.rdma.remote_addr = target->region.addr + remote_placement(step, request->remote).position;
+        wr->wr.rdma.remote_addr = remote_address;
         wr->wr.rdma.rkey = rkey;
     }
 }
@@ -115,18 +117,19 @@ static void aim(struct rnicsim_send_wr *wr, const struct end *end, const struct 
 static void post_to_driver(struct end *end, const struct scenario_step *step, const struct request *request,
                            uint64_t wr_id)
 {
+    const struct app *target = end->peer->side->app;
     struct rnicsim_sge sges[DRIVER_MAX_SGES];
     struct rnicsim_send_wr wr = {
         .wr_id = wr_id,
         .sg_list = sges,
         .num_sge = app_gather_list(end->side->app, local_placement(step, request->local), sges),
-        .opcode = opcode_of(step),
-        .send_flags = (request->signalled ? RNICSIM_SEND_SIGNALED : 0U) | (step->is_inline ? RNICSIM_SEND_INLINE : 0U) |
-                      (step->fence ? RNICSIM_SEND_FENCE : 0U) | (step->solicited ? RNICSIM_SEND_SOLICITED : 0U),
-        .imm_data = step->imm == SCENARIO_UNSET ? 0 : (uint32_t)step->imm,
+        .send_flags = request->signalled ? RNICSIM_SEND_SIGNALED : 0U,
     };
+    /* There is one word, so all that an offset can do to an atomic is to misalign it. */
+    uint64_t position = step_is_atomic(step) ? word_position(end->peer) + step->offset % sizeof(uint64_t)
+                                             : remote_placement(step, request->remote).position;
 
-    aim(&wr, end, step, request);
+    describe_request(&wr, step, target->region.addr + position, target->rkey);
 
     int error = rnicsim_post_send(end->qp, &wr, NULL);
 
@@ -178,8 +181,14 @@ bool sender_post(struct end *end)
     const struct scenario_step *step = &runner->scenario->steps[end->sending.step];
     const struct step_plan *plan = &runner->plans[end->sending.step];
 
-    if (!has_room(end, step))
+    if (end->paused || !has_room(end, step))
         return false;
+    if (end->state < RNICSIM_QPS_RTS) {
+        fail_check(end, FAILURE_RESULT, end->sending.step, end->sending.posted, "cannot be posted: the QP is in %s",
+                   scenario_qp_state_name(end->state));
+        sender_discard(end);
+        return false;
+    }
     end->awaits_receive = step_uses_receives(step) && must_await_receive(end);
     if (end->awaits_receive || !take_slot(end, plan->local, &end->next_local) ||
         !take_slot(end, plan->remote, &end->next_remote))
@@ -215,6 +224,13 @@ static void return_slots(struct runner *runner, const struct request *request, e
         return_slot(plan->remote, request->remote);
 }
 
+static void forget_oldest(struct end *end)
+{
+    fifo_pop(&end->requests);
+    end->requests_completed++;
+    runner_of(end)->busy_ends -= !end->requests.count;
+}
+
 static void finish_oldest(struct end *end, enum rnicsim_wc_status status, bool polled)
 {
     struct app *app = end->side->app;
@@ -236,11 +252,9 @@ static void finish_oldest(struct end *end, enum rnicsim_wc_status status, bool p
     if (runner->verifying && request->live)
         verify_request(end, request, status);
     return_slots(runner, request, status);
-    runner->unfinished_steps -= result->completed == result->requests;
+    runner->unfinished_steps -= result->completed + result->discarded == result->requests;
     runner->progress.completed++;
-    fifo_pop(&end->requests);
-    end->requests_completed++;
-    runner->busy_ends -= !end->requests.count;
+    forget_oldest(end);
 }
 
 void sender_complete(struct end *end, const struct rnicsim_wc *wc)
@@ -261,6 +275,36 @@ void sender_complete(struct end *end, const struct rnicsim_wc *wc)
     }
     finish_oldest(end, wc->status, true);
     poster_wake(&end->sending);
+}
+
+static void count_discarded(struct runner *runner, uint32_t step, uint64_t count)
+{
+    struct step_result *result = &runner->result->steps[step];
+
+    result->discarded += count;
+    runner->unfinished_steps -= result->completed + result->discarded == result->requests;
+    runner->progress.completed += count;
+}
+
+void sender_discard(struct end *end)
+{
+    struct runner *runner = runner_of(end);
+    struct poster *poster = &end->sending;
+
+    if (list_linked(&poster->link))
+        list_remove(&poster->link);
+    if (end->next_local != NO_SLOT)
+        return_slot(runner->plans[poster->step].local, end->next_local);
+    if (end->next_remote != NO_SLOT)
+        return_slot(runner->plans[poster->step].remote, end->next_remote);
+    end->next_local = end->next_remote = NO_SLOT;
+    diagnosis_progress(end);
+    for (const struct request *request; (request = fifo_front(&end->requests)); forget_oldest(end)) {
+        count_discarded(runner, request->step, 1);
+        return_slots(runner, request, RNICSIM_WC_WR_FLUSH_ERR);
+    }
+    for (; poster->step < runner->released; poster->step = runner->plans[poster->step].next, poster->posted = 0)
+        count_discarded(runner, poster->step, runner->scenario->steps[poster->step].count - poster->posted);
 }
 
 bool sender_end_quarantine(struct runner *runner)

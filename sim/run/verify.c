@@ -21,6 +21,7 @@ struct span {
     struct end *requester;
     uint32_t step;
     uint64_t number;
+    bool guarded;
 };
 
 static struct span span_of(struct end *requester, uint32_t step, uint64_t number, const struct app *app,
@@ -30,7 +31,7 @@ static struct span span_of(struct end *requester, uint32_t step, uint64_t number
     uint64_t request = number * requester->side->connection->count + requester->copy;
 
     return (struct span){app,       placement, placement.size, pattern_key(scenario->seed, step, request),
-                         requester, step,      number};
+                         requester, step,      number,         true};
 }
 
 static struct span local_span(struct end *end, const struct scenario_step *step, const struct request *request)
@@ -49,6 +50,7 @@ static struct span receive_span(struct end *end, struct placement buffer, const 
     const struct scenario_step *step = &runner_of(end)->scenario->steps[message->step];
     struct span span = span_of(end->peer, message->step, message->number, end->side->app, buffer);
 
+    span.guarded = !end->side->srq;
     span.length = step->op == SCENARIO_OP_SEND ? MIN(step->size, buffer.size) : 0;
     return span;
 }
@@ -105,10 +107,10 @@ static void check_destination(struct span span)
             fail_check(span.requester, FAILURE_PAYLOAD, span.step, span.number,
                        "left 0x%02x instead of 0x%02x at offset %zu of its %u bytes at %s", bytes[right],
                        pattern_byte(span.key, piece.offset + right), piece.offset + right, span.length, span.app->name);
-        else if (!guard_intact(bytes - GUARD_BYTES))
+        else if (span.guarded && !guard_intact(bytes - GUARD_BYTES))
             fail_check(span.requester, FAILURE_PAYLOAD, span.step, span.number,
                        "changed memory at %s outside its buffer, just before offset %u", span.app->name, piece.offset);
-        else if (!guard_intact(bytes + piece.length))
+        else if (span.guarded && !guard_intact(bytes + piece.length))
             fail_check(span.requester, FAILURE_PAYLOAD, span.step, span.number,
                        "changed memory at %s outside its buffer, from offset %u on", span.app->name,
                        piece.offset + piece.length);
@@ -196,13 +198,18 @@ void verify_receive(struct end *end, struct placement buffer, const struct messa
     }
 }
 
+uint64_t read_atomic_word(const struct end *end)
+{
+    const struct app *app = end->side->app;
+
+    nic_catch_up(app->host->nic);
+    return load_le64((uint8_t *)app->region.bytes + word_position(end));
+}
+
 void verify_atomic_word(struct end *end)
 {
     const struct app *target = end->peer->side->app;
-
-    nic_catch_up(target->host->nic);
-
-    uint64_t value = load_le64((uint8_t *)target->region.bytes + word_position(end->peer));
+    uint64_t value = read_atomic_word(end->peer);
 
     if (value != end->peer_word)
         fail_check(end, FAILURE_PAYLOAD, NO_STEP, 0,

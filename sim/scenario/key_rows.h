@@ -15,6 +15,7 @@
 #define COUNT(low, high)        NUMBER(QUANTITY_COUNT, low, high)
 #define SIZE(low, high)         NUMBER(QUANTITY_SIZE, low, high)
 #define TIME(low, high)         NUMBER(QUANTITY_TIME, low, high)
+#define PSN                     COUNT(0, 0xffffff)
 #define FLAG                    .type = KEY_FLAG, .fallback = "false"
 #define WORDS(...)              ((const char *const[]){__VA_ARGS__, NULL})
 #define CHOICE(...)             .type = KEY_CHOICE, .words = WORDS(__VA_ARGS__)

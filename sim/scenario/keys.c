@@ -2,8 +2,6 @@
 #include "driver/driver.h"
 #include "scenario/key_rows.h"
 
-#define PSN COUNT(0, 0xffffff)
-
 /* clang-format off */
 
 #define TOP(member) FIELD(struct scenario, member)
@@ -22,7 +20,15 @@ static const struct key scenario_rows[] = {
     {"payload", TOP(payload), CHOICE("verify", "move", "none"), .fallback = "verify",
      .help = "`verify` moves real bytes and checks each one, `move` does not check, `none` is timing only."},
     {"connections", STRUCTURE("a list of connections"), .help = "They are up before the first step."},
-    {"faults", STRUCTURE("a list of faults"), .help = "What goes wrong on the wire."},
+    {"faults", STRUCTURE("a list of faults"), .help = "What goes wrong on the wire and in the hosts."},
+    {"short_of_wrap", STRUCTURE("a number, or a map from counters to numbers"), .implied = "0",
+     .help = "Starts every counter that a driver and its NIC share, or those named, this far short of its wrap."},
+    {"check_rings", TOP(check_rings), .type = KEY_FLAG, .implied = "true with control steps or host faults",
+     .help = "Also checks that no work request changes after its doorbell or overruns its ring."},
+    {"quirks", TOP(quirks), .type = KEY_CHOICES, .words = WORDS("forget_timeouts", "no_toggle_flip"),
+     .help = "Bugs that every host's driver is to have, once time 0 has come."},
+    {"allow_mistakes", STRUCTURE("a rule's name, or a list of them"),
+     .help = "Rules of the driver checker that may be broken without failing the run. They are still counted."},
     {"steps", STRUCTURE("a list of steps"), .help = "What the hosts do."},
     {"expect", STRUCTURE("a map from dotted paths to values"),
      .help = "What must hold in the result, as `--json` prints it: a value, or a map of `min` and `max`."},
@@ -68,95 +74,77 @@ static const struct key connection_rows[] = {
      .help = "READs and atomics that each end may have in flight."},
     {"receives", CONNECTION(receives), CHOICE("auto", "manual"), .fallback = "auto",
      .help = "`auto` keeps the receive queue full; with `manual` only `recv` steps post."},
+    {"control_block", CONNECTION(control_block), FLAG,
+     .help = "Modifies the QPs through eHCA's control block instead of qed's ramrods. Read depths are then 2 at most."},
+    {"push", CONNECTION(push), FLAG, .help = "Announces a lone request on an empty send queue with a push doorbell."},
+    {"srq", CONNECTION(srq), FLAG, .help = "At each end, all copies take their receives from one SRQ."},
 };
 
 const struct section connection_keys = {"a connection", "{name: q, from: a, to: b}", KEYS(connection_rows)};
 
 #define FAULT(member) FIELD(struct scenario_fault, member)
 #define LOSS          (1U << SCENARIO_FAULT_LOSS)
+#define WIRE          (1U << SCENARIO_FAULT_DROP | 1U << SCENARIO_FAULT_CORRUPT | LOSS)
+#define DELAY         (1U << SCENARIO_FAULT_DELAY)
+#define ANY_POINT     (1U << SCENARIO_FAULT_LOSE | DELAY | 1U << SCENARIO_FAULT_FAIL)
+#define HOST          (ANY_POINT | 1U << SCENARIO_FAULT_BUSY)
 
 static const struct variant fault_variants[] = {
     [SCENARIO_FAULT_DROP]    = {"drop",    .help = "Drops matching frames."},
     [SCENARIO_FAULT_CORRUPT] = {"corrupt", .help = "Flips a bit in matching frames, so that their ICRC fails."},
     [SCENARIO_FAULT_LOSS]    = {"loss",    .help = "Drops matching frames at random."},
+    [SCENARIO_FAULT_LOSE]    = {"lose",    .help = "An operation on a host's side never happens, and nobody is told."},
+    [SCENARIO_FAULT_DELAY]   = {"delay",   .help = "It happens late."},
+    [SCENARIO_FAULT_FAIL]    = {"fail",    .help = "It ends in an error; one that has no answer is lost."},
+    [SCENARIO_FAULT_BUSY]    = {"busy",    .help = "Firmware answers a command with \"long busy\"."},
 };
 
 static const struct key fault_rows[] = {
-    {"conn", FAULT(conn), .type = KEY_CONNECTION, .flags = KEY_OPTIONAL, .implied = "any",
+    {"conn", FAULT(conn), .type = KEY_CONNECTION, .flags = KEY_OPTIONAL, .only = WIRE, .implied = "any",
      .help = "Matches this connection's frames, in both directions."},
-    {"from", FAULT(from), .type = KEY_HOST, .flags = KEY_OPTIONAL, .implied = "any",
+    {"from", FAULT(from), .type = KEY_HOST, .flags = KEY_OPTIONAL, .only = WIRE, .implied = "any",
      .help = "Matches the frames that this host sends."},
-    {"psn", FAULT(psn), PSN, .flags = KEY_OPTIONAL, .implied = "any", .help = "Matches this PSN, as it is on the wire."},
-    {"opcode", FAULT(opcode), .type = KEY_OPCODE, .flags = KEY_OPTIONAL, .implied = "any",
+    {"psn", FAULT(psn), PSN, .flags = KEY_OPTIONAL, .only = WIRE, .implied = "any",
+     .help = "Matches this PSN, as it is on the wire."},
+    {"opcode", FAULT(opcode), .type = KEY_OPCODE, .flags = KEY_OPTIONAL, .only = WIRE, .implied = "any",
      .help = "Matches this BTH opcode."},
     {"times", FAULT(times), COUNT(1, MAX_PACKETS), .flags = KEY_OR_ALL, .only = ~LOSS, .fallback = "1",
-     .help = "How many matching frames are hit."},
+     .help = "How many matching frames or operations in a row are hit."},
     {"times", FAULT(times), COUNT(1, MAX_PACKETS), .flags = KEY_OR_ALL, .only = LOSS, .fallback = "all",
      .help = "The most frames that are lost."},
     {"rate", FAULT(rate), .type = KEY_CHANCE, .quantity = QUANTITY_PROBABILITY, .max = PROBABILITY_ONE,
      .flags = KEY_REQUIRED, .only = LOSS, .help = "The chance that each matching frame is lost."},
+    {"at", FAULT(at), .type = KEY_HOST, .flags = KEY_OPTIONAL, .only = HOST, .implied = "each host",
+     .help = "The host whose operations are counted and hit."},
+    {"command", STRUCTURE("any, or a command"), .only = HOST, .help = "Hits commands, as firmware fetches them."},
+    {"allocation", STRUCTURE("any"), .only = ANY_POINT, .help = "Hits the driver's allocations of host memory."},
+    {"dma", STRUCTURE("any, or a purpose"), .only = ANY_POINT, .help = "Hits the NIC's reads and writes."},
+    {"interrupt", STRUCTURE("any, or a vector's number"), .only = ANY_POINT,
+     .help = "Hits MSI-X messages. Vector 0 is the event ring's, and 1 to 4 are the completion vectors'."},
+    {"event", STRUCTURE("any, or an event"), .only = ANY_POINT, .help = "Hits firmware's asynchronous events."},
+    {"nth", FAULT(on_host.nth), COUNT(1, MAX_PACKETS), .only = HOST, .fallback = "1",
+     .help = "The first operation that is hit, counting from 1 those that match after time 0."},
+    {"by", FAULT(on_host.delay), TIME(0, 1000 * PICOS_PER_S), .flags = KEY_REQUIRED, .only = DELAY, .help = "How late."},
 };
 
 const struct section fault_keys = {"a fault", "drop: {from: a, psn: 0}", KEYS(fault_rows), VARIANTS(fault_variants)};
 
-#define STEP(member) FIELD(struct scenario_step, member)
-#define OP(name)     (1U << SCENARIO_OP_##name)
-#define OUTBOUND     (OP(WRITE) | OP(SEND))
-#define SIZED        (OUTBOUND | OP(READ) | OP(RECV))
-#define ONE_SIDED    (OP(WRITE) | OP(READ) | OP(FETCH_ADD) | OP(CMP_SWAP))
-#define SEND_QUEUE   (ONE_SIDED | OP(SEND))
-#define POSTING      (SEND_QUEUE | OP(RECV))
+#define WRAP(counter) \
+    .offset = WRAP_##counter * sizeof(uint32_t), .size = sizeof(uint32_t), COUNT(0, UINT16_MAX), .fallback = "0"
 
-static const struct variant step_variants[] = {
-    [SCENARIO_OP_WRITE]     = {"write",     .help = "Posts RDMA WRITEs."},
-    [SCENARIO_OP_SEND]      = {"send",      .help = "Posts SENDs."},
-    [SCENARIO_OP_READ]      = {"read",      .help = "Posts RDMA READs."},
-    [SCENARIO_OP_FETCH_ADD] = {"fetch_add", .help = "Posts atomic adds to the connection's word, which starts at 0."},
-    [SCENARIO_OP_CMP_SWAP]  = {"cmp_swap",  .help = "Posts atomic compare-and-swaps on the same word."},
-    [SCENARIO_OP_RECV]      = {"recv",      .help = "Posts receive requests."},
-    [SCENARIO_OP_WAIT]      = {"wait",      .help = "Holds back the later steps: `wait: all` or `wait: 10us`.",
-                               .bare = true},
+static const struct key wrap_rows[] = {
+    {"send_queue", WRAP(SEND_QUEUE), .help = "Requests posted and finished; 16 bits."},
+    {"receive_queue", WRAP(RECEIVE_QUEUE), .help = "Receives posted and finished; 16 bits."},
+    {"srq", WRAP(SRQ), .help = "Receives posted to an SRQ; 32 bits."},
+    {"cq", WRAP(CQ), .help = "CQEs written and consumed; 32 bits."},
+    {"command_ring", WRAP(COMMAND_RING), .help = "Commands, and their echoes; 16 bits."},
+    {"event_ring", WRAP(EVENT_RING), .help = "Entries of the event ring; 16 bits."},
+    {"notify_queue", WRAP(NOTIFY_QUEUE), .help = "Entries of each CNQ; 16 bits."},
+    {"status_block", WRAP(STATUS_BLOCK), .help = "Updates of each status block; 24 bits."},
+    {"msn", WRAP(MSN), .help = "A responder's message sequence number; 24 bits."},
 };
 
-static const struct key step_rows[] = {
-    {"conn", STEP(conn), .type = KEY_CONNECTION, .only = POSTING, .implied = "the only one",
-     .help = "The connection to post on."},
-    {"from", STEP(host), .type = KEY_HOST, .only = SEND_QUEUE, .implied = "the connection's `from`",
-     .help = "The end that posts."},
-    {"at", STEP(host), .type = KEY_HOST, .only = OP(RECV), .implied = "the connection's `to`",
-     .help = "The end that posts."},
-    {"size", STEP(size), SIZE(0, DRIVER_MAX_MESSAGE), .flags = KEY_REQUIRED, .only = SIZED,
-     .help = "The length of each message."},
-    {"count", STEP(count), COUNT(1, MAX_REQUESTS), .only = POSTING, .fallback = "1",
-     .help = "How many requests to post."},
-    {"depth", STEP(depth), COUNT(1, MAX_QUEUE_DEPTH), .only = SEND_QUEUE, .fallback = "16",
-     .help = "How many of them may be outstanding at once."},
-    {"imm", STEP(imm), COUNT(0, UINT32_MAX), .flags = KEY_OPTIONAL, .only = OUTBOUND, .implied = "none",
-     .help = "Immediate data. A WRITE with it consumes a receive request."},
-    {"inline", STEP(is_inline), FLAG, .only = OUTBOUND,
-     .help = "Copies the payload into the work request. It may be 256 bytes at most."},
-    {"sges", STEP(sges), COUNT(1, DRIVER_MAX_SGES), .only = SIZED, .fallback = "1",
-     .help = "Splits the buffer into this many scatter-gather entries."},
-    {"offset", STEP(offset), SIZE(0, 4095), .only = POSTING, .fallback = "0",
-     .help = "Starts the buffers this far past a page boundary."},
-    {"signal_every", STEP(signal_every), COUNT(1, MAX_QUEUE_DEPTH), .only = SEND_QUEUE, .fallback = "1",
-     .help = "Asks for a completion on every Nth request and on the last. It may not exceed `depth`."},
-    {"fence", STEP(fence), FLAG, .only = SEND_QUEUE, .help = "Each request waits for earlier READs and atomics."},
-    {"solicited", STEP(solicited), FLAG, .only = OUTBOUND, .help = "Sets the solicited-event bit."},
-    {"rkey", STEP(rkey), COUNT(0, UINT32_MAX), .flags = KEY_OPTIONAL, .only = ONE_SIDED, .implied = "the right one",
-     .help = "Uses this remote key, to provoke an access error."},
-    {"add", STEP(add), COUNT(0, UINT64_MAX), .only = OP(FETCH_ADD), .fallback = "1", .help = "What to add."},
-    {"compare", STEP(compare), COUNT(0, UINT64_MAX), .flags = KEY_REQUIRED, .only = OP(CMP_SWAP),
-     .help = "The word changes only if it equals this."},
-    {"swap", STEP(swap), COUNT(0, UINT64_MAX), .flags = KEY_REQUIRED, .only = OP(CMP_SWAP),
-     .help = "What the word becomes."},
-    {"status", STEP(statuses), .type = KEY_STATUSES, .only = POSTING, .fallback = "SUCCESS",
-     .help = "What each completion may say. Any other status fails the run."},
-    {"wait", STEP(wait), TIME(0, MAX_WAIT), .flags = KEY_OR_ALL, .only = OP(WAIT), .fallback = "all",
-     .help = "`all` waits for every earlier request to complete, and is implied at the end."},
-};
-
-const struct section step_keys = {"a step", "write: {conn: q, size: 4KiB}", KEYS(step_rows), VARIANTS(step_variants)};
+const struct section wrap_keys = {"a map of counters", "short_of_wrap: {send_queue: 2, cq: 2}", KEYS(wrap_rows)};
 
 #define BOUND_FORM STRUCTURE("a number, with a unit if the path has one")
 

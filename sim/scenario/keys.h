@@ -20,6 +20,7 @@ enum key_type {
     KEY_CONNECTION, /* a connection's index */
     KEY_OPCODE,
     KEY_STATUSES,  /* a bit for each */
+    KEY_CHOICES,   /* a bit for each of `words` */
     KEY_SECTION,   /* a struct, whose fields are the keys of `section` */
     KEY_STRUCTURE, /* nothing: it has a reader of its own, which accepts `form` */
 };
@@ -41,7 +42,7 @@ struct key {
     const struct section *section;
     const char *form;
     unsigned flags;       /* of enum key_flag */
-    unsigned only;        /* a bit for each variant that takes the key; 0 for all */
+    uint64_t only;        /* a bit for each variant that takes the key; 0 for all */
     const char *fallback; /* the default, as a user would write it */
     const char *implied;  /* a default that the loader works out, in words */
     const char *help;
@@ -54,7 +55,7 @@ struct variant {
     bool bare; /* its name is followed by a value and not by a map: that of the key of the same name */
 };
 
-#define MAX_SECTION_KEYS 64
+#define MAX_SECTION_KEYS 128
 
 /* The keys of one kind of map. */
 struct section {
@@ -68,7 +69,7 @@ struct section {
 };
 
 extern const struct section scenario_keys, host_keys, link_keys, connection_keys, fault_keys, step_keys, range_keys;
-extern const struct section profile_keys;
+extern const struct section profile_keys, wrap_keys;
 
 /* The variants of profile_keys. */
 enum profile_use {

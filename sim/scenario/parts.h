@@ -2,6 +2,7 @@
  * key, which may be absent, and returns false or NULL after reporting an error. */
 #pragma once
 
+#include "scenario/draft.h"
 #include "scenario/reader.h"
 
 /* override.c: returns a copy of `root` in which one "KEY=VALUE" has been set. */
@@ -19,6 +20,15 @@ bool read_link(struct reader *reader, const struct cursor *link);
 bool read_connections(struct reader *reader, const struct cursor *list);
 bool read_faults(struct reader *reader, const struct cursor *list);
 bool read_steps(struct reader *reader, const struct cursor *list);
+
+/* Settles the connection, and the end of it, at which a step acts. */
+bool place_step(const struct reader *reader, const struct cursor *body, struct scenario_step *step);
+
+/* host_side.c and control_steps.c: the first two finish what the key table has read. */
+bool read_host_fault(struct reader *reader, const struct cursor *body, struct scenario_fault *fault);
+bool read_control_step(struct reader *reader, const struct cursor *body, struct step_draft *draft, uint32_t index);
+bool read_allowed_mistakes(struct reader *reader, const struct cursor *rules);
+bool read_wrap(struct reader *reader, const struct cursor *wrap);
 
 /* expectations.c */
 bool read_expectations(struct reader *reader, const struct cursor *map);

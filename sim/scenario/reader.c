@@ -115,10 +115,14 @@ static bool fail_unknown_key(const struct reader *reader, const struct cursor *a
 {
     const struct key *elsewhere = section->variants ? find_key(section, at->key, NULL) : NULL;
 
-    if (elsewhere)
-        return reader_fail(reader, at, phrase("only %s takes it", key_variants(section, elsewhere).text).text,
-                           "%s does not take this key", section->variants[variant].name);
-    return reader_fail(reader, at, advise_key(section, variant, at->key).text, "unknown key");
+    if (!elsewhere)
+        return reader_fail(reader, at, advise_key(section, variant, at->key).text, "unknown key");
+    struct key takers = {0};
+
+    for (const struct key *key = elsewhere; key < section->keys + section->key_count; key++)
+        takers.only |= strcmp(key->name, elsewhere->name) == 0 ? key->only : 0;
+    return reader_fail(reader, at, phrase("only %s takes it", key_variants(section, &takers).text).text,
+                       "%s does not take this key", section->variants[variant].name);
 }
 
 /* Programs that write scenarios give every step the same keys, such as `inline: false` and `imm: null` on a read. */

@@ -13,7 +13,11 @@ struct reader {
     struct scenario *scenario;
     const char *profile_folder;
     struct names hosts, connections; /* value: the node that named it; index: its own */
-    struct names profiles;           /* value: the profile read from that path */
+    struct names objects;            /* likewise, for the last object of each name */
+    struct object_fate *fates;       /* one for each object */
+    uint32_t *ends_destroyed_by;     /* two for each connection: one more than the step, or 0 */
+    bool has_control_path;
+    struct names profiles; /* value: the profile read from that path */
 };
 
 /* A node and the way to it, which errors print as `steps[2].write.size`. The root has no parent. */

@@ -59,6 +59,25 @@ static void print_opcodes(FILE *out)
             fprintf(out, "| 0x%02x | `%s` |\n", opcode, short_opcode_name(opcode_table[opcode].name).text);
 }
 
+static void print_control_words(FILE *out)
+{
+    fputs("\n## What host faults hit\n\n| Key | Values |\n|---|---|\n", out);
+    for (enum fault_point point = 0; point < POINT_COUNT; point++) {
+        fprintf(out, "| `%s` | `any`", fault_point_name(point));
+        for (int kind = 0; kind < MAX_NAMED_VALUES; kind++)
+            if (fault_kind_name(point, kind))
+                fprintf(out, ", `%s`", fault_kind_name(point, kind));
+        fputs(point == POINT_INTERRUPT ? ", or a vector's number |\n" : " |\n", out);
+    }
+    fputs(
+        "\n## Events\n\n`COMPLETION` is an armed CQ's notification. The others are those of `ibv_event_type`.\n\n`any`",
+        out);
+    for (int event = 0; event < SCENARIO_EVENT_COUNT; event++)
+        if (scenario_event_name(event))
+            fprintf(out, ", `%s`", scenario_event_name(event));
+    fputc('\n', out);
+}
+
 void scenario_print_keys(FILE *out)
 {
     fputs("# Scenario and profile keys\n\n"
@@ -69,9 +88,11 @@ void scenario_print_keys(FILE *out)
     print_section(out, "Hosts", &host_keys);
     print_section(out, "Connections", &connection_keys);
     print_section(out, "Faults", &fault_keys);
+    print_section(out, "Counters short of their wrap", &wrap_keys);
     print_section(out, "Steps", &step_keys);
     print_section(out, "Expected ranges", &range_keys);
     print_section(out, "NIC profiles", &profile_keys);
+    print_control_words(out);
     print_statuses(out);
     print_opcodes(out);
 }

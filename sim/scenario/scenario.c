@@ -12,8 +12,13 @@ static bool read_parts(struct reader *reader, const struct cursor *root)
         const char *key;
         bool (*read)(struct reader *, const struct cursor *);
     } after_hosts[] = {
-        {"link", read_link},   {"connections", read_connections}, {"faults", read_faults},
-        {"steps", read_steps}, {"expect", read_expectations},
+        {"link", read_link},
+        {"connections", read_connections},
+        {"faults", read_faults},
+        {"steps", read_steps},
+        {"expect", read_expectations},
+        {"short_of_wrap", read_wrap},
+        {"allow_mistakes", read_allowed_mistakes},
     };
     struct cursor nic = cursor_key(root, "nic"), hosts = cursor_key(root, "hosts");
     const struct profile *profile = read_nic(reader, &nic, NULL);
@@ -26,6 +31,8 @@ static bool read_parts(struct reader *reader, const struct cursor *root)
         if (!after_hosts[i].read(reader, &part))
             return false;
     }
+    if (!node_given(node_find(root->node, "check_rings")))
+        reader->scenario->check_rings = reader->has_control_path;
     return true;
 }
 
@@ -65,6 +72,7 @@ struct scenario *scenario_load(const struct scenario_input *input, FILE *errors)
 
     names_release(&reader.hosts);
     names_release(&reader.connections);
+    names_release(&reader.objects);
     names_release(&reader.profiles);
     pool_release(&reader.documents.pool);
     if (ok)
@@ -109,4 +117,14 @@ const char *scenario_op_name(enum scenario_op op)
 const char *scenario_fault_name(enum scenario_fault_kind kind)
 {
     return fault_keys.variants[kind].name;
+}
+
+const char *scenario_step_subject(const struct scenario *scenario, const struct scenario_step *step)
+{
+    const struct scenario_control *control = step->control;
+
+    if (control && control->objects[ROLE_SUBJECT] != NO_OBJECT)
+        return scenario->objects[control->objects[ROLE_SUBJECT]].name;
+    return (control ? control->on_connection : step->op != SCENARIO_OP_WAIT) ? scenario->connections[step->conn].name
+                                                                             : NULL;
 }

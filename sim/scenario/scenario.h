@@ -6,6 +6,7 @@
 #include "fabric/fabric.h"
 #include "host/host.h"
 #include "nic/config.h"
+#include "scenario/control.h"
 #include "scenario/position.h"
 
 #include <stdio.h>
@@ -59,12 +60,17 @@ struct scenario_connection {
     uint32_t psn, reverse_psn; /* the first that `from` sends, and the first that `to` sends */
     uint8_t timeout, retry_cnt, rnr_retry, min_rnr_timer;
     uint8_t read_depth;
+    bool control_block, push, srq;
 };
 
 enum scenario_fault_kind {
     SCENARIO_FAULT_DROP,
     SCENARIO_FAULT_CORRUPT,
     SCENARIO_FAULT_LOSS,
+    SCENARIO_FAULT_LOSE, /* this and the later ones are on the host's side */
+    SCENARIO_FAULT_DELAY,
+    SCENARIO_FAULT_FAIL,
+    SCENARIO_FAULT_BUSY,
 };
 
 struct scenario_fault {
@@ -73,6 +79,8 @@ struct scenario_fault {
     int64_t conn, from, psn, opcode; /* SCENARIO_UNSET matches any; `from` is the host that sends the frame */
     uint64_t times;                  /* or SCENARIO_ALL, which is the default of a loss */
     double rate;                     /* the chance that a matching frame is hit: 1 except for a loss */
+    int64_t at;                      /* the host of `on_host`; SCENARIO_UNSET for each of them */
+    struct host_fault on_host;       /* its action is HOST_FAULT_NONE in a fault on the wire */
 };
 
 enum scenario_op {
@@ -83,6 +91,24 @@ enum scenario_op {
     SCENARIO_OP_CMP_SWAP,
     SCENARIO_OP_RECV,
     SCENARIO_OP_WAIT,
+    SCENARIO_OP_FAST_REGISTER, /* this and the later ones always have `control` */
+    SCENARIO_OP_INVALIDATE,
+    SCENARIO_OP_BIND,
+    SCENARIO_OP_CREATE_CQ,
+    SCENARIO_OP_CREATE_SRQ,
+    SCENARIO_OP_CREATE_MR,
+    SCENARIO_OP_CREATE_MW,
+    SCENARIO_OP_CREATE_QP,
+    SCENARIO_OP_RESIZE_CQ,
+    SCENARIO_OP_MODIFY_SRQ,
+    SCENARIO_OP_MODIFY_QP,
+    SCENARIO_OP_CONNECT_QPS,
+    SCENARIO_OP_QUERY,
+    SCENARIO_OP_DESTROY,
+    SCENARIO_OP_ARM, /* this and the later ones have no result */
+    SCENARIO_OP_POLL,
+    SCENARIO_OP_EXPECT_EVENT,
+    SCENARIO_OP_EXPECT_NO_EVENT,
 };
 
 /* A field that the step has no key for is 0, except: `imm` and `rkey` are SCENARIO_UNSET; an atomic has `size` 8 and
@@ -103,7 +129,8 @@ struct scenario_step {
     uint64_t count;        /* on each of the connection's copies */
     int64_t imm, rkey;     /* 32 bits, or SCENARIO_UNSET */
     uint64_t add, compare, swap;
-    uint64_t wait; /* a time, or SCENARIO_ALL */
+    uint64_t wait;                          /* a time, or SCENARIO_ALL */
+    const struct scenario_control *control; /* NULL for a wait, and for posts on a connection */
 };
 
 struct scenario_expectation {
@@ -122,12 +149,17 @@ struct scenario {
     uint64_t seed;
     enum scenario_payload payload;
     struct link_config link;
+    bool check_rings;
+    bool allowed_mistakes[REASON_COUNT];
+    unsigned quirks; /* of the reference driver */
+    uint32_t short_of_wrap[WRAP_COUNTER_COUNT];
     struct scenario_host *hosts;
     struct scenario_connection *connections;
     struct scenario_fault *faults;
     struct scenario_step *steps;
     struct scenario_expectation *expectations;
-    uint32_t host_count, connection_count, fault_count, step_count, expectation_count;
+    struct scenario_object *objects;
+    uint32_t host_count, object_count, connection_count, fault_count, step_count, expectation_count;
     struct sources *sources; /* the texts that positions refer to, and the memory of all of the above */
 };
 
@@ -153,6 +185,33 @@ const char *scenario_source_name(const struct scenario *scenario, struct positio
 /* The words that scenarios use. */
 const char *scenario_op_name(enum scenario_op op);
 const char *scenario_fault_name(enum scenario_fault_kind kind);
+
+static inline enum rnicsim_mtu scenario_mtu_code(uint32_t bytes)
+{
+    return (enum rnicsim_mtu)(RNICSIM_MTU_256 + __builtin_ctz(bytes / 256));
+}
+
+/* Whether the step posts work requests, on a connection or on a named queue. */
+static inline bool scenario_step_posts(const struct scenario_step *step)
+{
+    return step->op <= SCENARIO_OP_BIND && step->op != SCENARIO_OP_WAIT;
+}
+
+/* Whether the step calls a verb that can fail, and so has a `result`. */
+static inline bool scenario_step_has_result(const struct scenario_step *step)
+{
+    return step->control && step->op < SCENARIO_OP_ARM;
+}
+
+/* Whether the step reports its object's ids or key. */
+static inline bool scenario_step_describes(const struct scenario_step *step)
+{
+    return (step->op >= SCENARIO_OP_FAST_REGISTER && step->op <= SCENARIO_OP_MODIFY_SRQ) ||
+           step->op == SCENARIO_OP_QUERY;
+}
+
+/* The name of the object or connection that a step acts on, or NULL. */
+const char *scenario_step_subject(const struct scenario *scenario, const struct scenario_step *step);
 
 /* Writes the reference page, docs/keys.md. */
 void scenario_print_keys(FILE *out);

@@ -5,6 +5,7 @@
 #include "scenario/parts.h"
 
 #define ATOMIC_BYTES 8
+#define SRQ_ADVICE   "to post to an SRQ step by step, use create_srq and create_qp"
 
 /* What the steps so far add up to. */
 struct workload {
@@ -54,6 +55,18 @@ static bool name_connection(struct reader *reader, const struct cursor *item, co
     return true;
 }
 
+static bool check_receives(const struct reader *reader, const struct cursor *item,
+                           const struct scenario_connection *connection)
+{
+    struct cursor receives = cursor_key(item, "receives"), count = cursor_key(item, "count");
+
+    if (connection->srq && connection->count > DRIVER_MAX_WRS)
+        return reader_fail(reader, &count, phrase("choose %d or fewer", DRIVER_MAX_WRS).text,
+                           "one SRQ cannot hold a receive for each copy");
+    return !connection->srq || connection->receives == SCENARIO_RECEIVES_AUTO ||
+           reader_fail(reader, &receives, SRQ_ADVICE, "a connection's SRQ is kept full");
+}
+
 bool read_connections(struct reader *reader, const struct cursor *list)
 {
     struct scenario *scenario = reader->scenario;
@@ -68,7 +81,7 @@ bool read_connections(struct reader *reader, const struct cursor *list)
         connection->position = item.node->position;
         section_defaults(reader, &connection_keys, 0, connection);
         if (!section_read(reader, &item, &connection_keys, 0, connection) ||
-            !name_connection(reader, &item, connection->name) ||
+            !name_connection(reader, &item, connection->name) || !check_receives(reader, &item, connection) ||
             !add_up(reader, &count, &qps[connection->from], connection->count, MAX_QPS_PER_HOST, "QPs on one host") ||
             !add_up(reader, &count, &qps[connection->to], connection->count, MAX_QPS_PER_HOST, "QPs on one host") ||
             !add_up(reader, &count, &total, connection->count, MAX_CONNECTIONS, "connections"))
@@ -99,6 +112,10 @@ static bool read_fault(struct reader *reader, const struct cursor *item, struct 
         return false;
     fault->kind = (enum scenario_fault_kind)kind;
     fault->position = node_key(item->node, 0)->position;
+    if (fault->kind >= SCENARIO_FAULT_LOSE)
+        return read_host_fault(reader, &body, fault) &&
+               add_up(reader, &body, total, fault->at == SCENARIO_UNSET ? reader->scenario->host_count : 1, MAX_FAULTS,
+                      "faults, with one for each host");
     if (fault->conn == SCENARIO_UNSET)
         return add_up(reader, &body, total, 1, MAX_FAULTS, "faults");
     const struct scenario_connection *connection = &reader->scenario->connections[fault->conn];
@@ -123,12 +140,11 @@ bool read_faults(struct reader *reader, const struct cursor *list)
     return scenario->faults != NULL;
 }
 
-/* Settles the connection, and the end of it, at which a step posts. */
-static bool place_step(const struct reader *reader, const struct cursor *body, struct scenario_step *step)
+bool place_step(const struct reader *reader, const struct cursor *body, struct scenario_step *step)
 {
     const struct scenario *scenario = reader->scenario;
     bool receives = step->op == SCENARIO_OP_RECV;
-    struct cursor end = cursor_key(body, receives ? "at" : "from");
+    struct cursor end = cursor_key(body, receives || !scenario_step_posts(step) ? "at" : "from");
 
     if (scenario->connection_count == 0)
         return reader_fail(reader, body, phrase("add connections: [%s]", connection_keys.example).text,
@@ -143,7 +159,31 @@ static bool place_step(const struct reader *reader, const struct cursor *body, s
     if (!node_given(end.node))
         step->host = receives ? connection->to : connection->from;
     step->at_to_end = receives ? step->host == connection->to : step->host != connection->from;
-    return check_end(reader, &end, connection, step->host);
+    if (!check_end(reader, &end, connection, step->host))
+        return false;
+    uint32_t destroyer = reader->ends_destroyed_by[2 * step->conn + step->at_to_end];
+    struct cursor conn = cursor_key(body, "conn");
+
+    if (destroyer)
+        return reader_fail(reader, &conn, "move this step before that one",
+                           "the end of %s at %s was destroyed by steps[%u]", phrase_quote(connection->name).text,
+                           scenario->hosts[step->host].name, destroyer - 1);
+    return !receives || !connection->srq ||
+           reader_fail(reader, &conn, SRQ_ADVICE, "the SRQ of %s is kept full", phrase_quote(connection->name).text);
+}
+
+static bool check_connection_keys(const struct reader *reader, const struct cursor *body)
+{
+    static const char *const keys[] = {"mr", "remote", "wr_id", "result"};
+
+    for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
+        struct cursor at = cursor_key(body, keys[i]);
+
+        if (node_given(at.node))
+            return reader_fail(reader, &at, "add qp: the name of a QP that create_qp made",
+                               "a step on a connection does not take this key");
+    }
+    return true;
 }
 
 static bool check_request(const struct reader *reader, const struct cursor *body, const struct scenario_step *step)
@@ -155,7 +195,7 @@ static bool check_request(const struct reader *reader, const struct cursor *body
                            phrase("choose %d bytes or fewer, or leave out inline", DRIVER_MAX_INLINE).text,
                            "%u bytes cannot be sent inline", step->size);
     }
-    if (step->signal_every > step->depth) {
+    if (!step->control && step->signal_every > step->depth) {
         struct cursor every = cursor_key(body, "signal_every");
 
         return reader_fail(reader, &every, "raise depth: only a completion frees room in the send queue",
@@ -186,13 +226,23 @@ static bool add_wait(const struct reader *reader, const struct cursor *body, uin
                        "the waits add up to too long a time");
 }
 
-static bool read_step(struct reader *reader, const struct cursor *item, struct scenario_step *step,
+static bool add_control(const struct reader *reader, const struct cursor *body, const struct scenario_step *step,
+                        struct workload *workload)
+{
+    uint32_t copies = step->control->on_connection ? reader->scenario->connections[step->conn].count : 1;
+
+    return add_up(reader, body, &workload->steps, copies, MAX_STEPS, "steps, with one for each connection") &&
+           add_wait(reader, body, step->control->within, workload);
+}
+
+static bool read_step(struct reader *reader, const struct cursor *item, struct step_draft *draft,
                       struct workload *workload)
 {
+    struct scenario_step *step = &draft->step;
     struct cursor body;
     unsigned op;
 
-    if (!variant_read(reader, item, &step_keys, &op, &body, step))
+    if (!variant_read(reader, item, &step_keys, &op, &body, draft))
         return false;
     step->op = (enum scenario_op)op;
     step->position = node_key(item->node, 0)->position;
@@ -205,8 +255,12 @@ static bool read_step(struct reader *reader, const struct cursor *item, struct s
         step->depth = (uint32_t)MIN(step->count, MAX_QUEUE_DEPTH);
         step->signal_every = 1;
     }
-    return place_step(reader, &body, step) && check_request(reader, &body, step) &&
-           add_requests(reader, &body, step, workload);
+    if (step->op > SCENARIO_OP_WAIT || node_given(node_find(body.node, "qp")) ||
+        node_given(node_find(body.node, "srq")))
+        return read_control_step(reader, &body, draft, item->index) && check_request(reader, &body, step) &&
+               add_control(reader, &body, step, workload);
+    return check_connection_keys(reader, &body) && place_step(reader, &body, step) &&
+           check_request(reader, &body, step) && add_requests(reader, &body, step, workload);
 }
 
 bool read_steps(struct reader *reader, const struct cursor *list)
@@ -214,12 +268,15 @@ bool read_steps(struct reader *reader, const struct cursor *list)
     struct scenario *scenario = reader->scenario;
     struct workload workload = {0};
 
+    reader->ends_destroyed_by = pool_array(&reader->documents.pool, scenario->connection_count, 2 * sizeof(uint32_t));
     scenario->steps = open_list(reader, list, &step_keys, sizeof(*scenario->steps), &scenario->step_count);
     for (uint32_t i = 0; scenario->steps && i < scenario->step_count; i++) {
         struct cursor item = cursor_item(list, i);
+        struct step_draft draft = {0};
 
-        if (!read_step(reader, &item, &scenario->steps[i], &workload))
+        if (!read_step(reader, &item, &draft, &workload))
             return false;
+        scenario->steps[i] = draft.step;
     }
     return scenario->steps != NULL;
 }

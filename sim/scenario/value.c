@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define LISTED_WORDS  24 /* a note lists no more choices than this */
+#define LISTED_WORDS  26 /* a note lists no more choices than this */
 #define LISTED_POWERS 6
 #define STATUS_BITS   32
 
@@ -85,6 +85,8 @@ struct phrase key_values(const struct key *key)
         return describe_number(key);
     case KEY_CHOICE:
         return list_words(key->words);
+    case KEY_CHOICES:
+        return phrase("%s, or a list of them", list_words(key->words).text);
     case KEY_STRUCTURE:
         return phrase("%s", key->form);
     default:
@@ -277,6 +279,42 @@ static bool read_statuses(const struct reader *reader, const struct cursor *at, 
     return *value || reader_fail(reader, at, "name at least one, such as SUCCESS", "the list allows no status");
 }
 
+static bool read_integer(const struct reader *reader, const struct cursor *at, const struct key *key, uint64_t *value);
+
+static bool read_choices(const struct reader *reader, const struct cursor *at, const struct key *key, uint64_t *value)
+{
+    const struct key one = {.type = KEY_CHOICE, .words = key->words};
+    bool listed = at->node->kind == NODE_LIST;
+
+    for (uint32_t i = 0; i < (listed ? at->node->count : 1); i++) {
+        struct cursor item = listed ? cursor_item(at, i) : *at;
+        uint64_t index = 0;
+
+        if (!read_integer(reader, &item, &one, &index))
+            return false;
+        *value |= BIT(index);
+    }
+    return true;
+}
+
+bool value_read_named(const struct reader *reader, const struct cursor *at, const char *const names[MAX_NAMED_VALUES],
+                      int *index)
+{
+    const char *words[MAX_NAMED_VALUES + 2] = {"any"};
+    int indexes[MAX_NAMED_VALUES + 1] = {-1};
+    uint64_t count = 1, chosen = 0;
+
+    for (int i = 0; i < MAX_NAMED_VALUES; i++) {
+        words[count] = names[i];
+        indexes[count] = i;
+        count += names[i] != NULL;
+    }
+    if (!read_integer(reader, at, &(struct key){.type = KEY_CHOICE, .words = words}, &chosen))
+        return false;
+    *index = indexes[chosen];
+    return true;
+}
+
 bool value_check_name(const struct reader *reader, const struct cursor *at)
 {
     if (at->node->kind != NODE_SCALAR)
@@ -296,6 +334,8 @@ static bool read_integer(const struct reader *reader, const struct cursor *at, c
 {
     if (key->type == KEY_STATUSES)
         return read_statuses(reader, at, key, value);
+    if (key->type == KEY_CHOICES)
+        return read_choices(reader, at, key, value);
     if (at->node->kind != NODE_SCALAR)
         return reader_fail_kind(reader, at, "one value", phrase("choose %s", key_values(key).text).text);
     switch (key->type) {

@@ -7,6 +7,12 @@
 bool value_read(struct reader *reader, const struct cursor *at, const struct key *key, void *target);
 void value_store(const struct key *key, void *target, uint64_t value);
 
+#define MAX_NAMED_VALUES 32
+
+/* Reads one of `names`, some of which may be NULL, as its index; or `any` as -1. */
+bool value_read_named(const struct reader *reader, const struct cursor *at, const char *const names[MAX_NAMED_VALUES],
+                      int *index);
+
 /* False, after reporting it, unless the node can name a host or a connection. */
 bool value_check_name(const struct reader *reader, const struct cursor *at);
 

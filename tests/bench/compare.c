@@ -20,6 +20,8 @@
 #define RNICSIM(scenario) "bin/rnicsim", "run", scenario, "--json"
 #define STREAM            RNICSIM("tests/bench/write_stream.yaml")
 #define SMALL_WRITES      RNICSIM("tests/bench/small_writes.yaml")
+#define CONNECTIONS       RNICSIM("tests/bench/many_connections.yaml")
+#define FEWER_CONNECTIONS CONNECTIONS, "--set", "connections.q.count=3200"
 
 struct row {
     const char *name;
@@ -40,6 +42,8 @@ static const struct row speed_rows[] = {
     {"WRITE stream, payload: verify", {STREAM, "--set", "payload=verify"}},
     {"WRITE stream, move, --rtl", {STREAM, "--set", "payload=move", "--set", "steps.0.write.count=200", "--rtl"}},
     {"64-byte WRITEs, payload: move", {SMALL_WRITES}},
+    {"3,200 connections, verify", {FEWER_CONNECTIONS}},
+    {"32,000 connections, verify", {CONNECTIONS}},
 };
 
 static const struct row memory_rows[] = {
@@ -47,6 +51,8 @@ static const struct row memory_rows[] = {
     {"WRITE stream, 2,000 requests", {STREAM, "--set", "steps.0.write.count=2000"}},
     {"64-byte WRITEs, 100,000", {SMALL_WRITES, "--set", "steps.0.write.count=100000"}},
     {"64-byte WRITEs, 1,000,000", {SMALL_WRITES, "--set", "steps.0.write.count=1000000"}},
+    {"3,200 connections", {FEWER_CONNECTIONS}},
+    {"32,000 connections", {CONNECTIONS}},
 };
 
 struct sample {

@@ -49,9 +49,9 @@ TEST(scenario_table, every_block_setting_has_a_default)
 
     REQUIRE(s);
     const struct nic_config *nic = &s->hosts[0].profile->nic;
-    size_t start = offsetof(struct nic_config, doorbell), end = offsetof(struct nic_config, receive.ack_holdoff);
+    size_t start = offsetof(struct nic_config, doorbell), end = offsetof(struct nic_config, receive.ack_cycles);
 
-    for (size_t at = start; at < end; at += sizeof(uint32_t))
+    for (size_t at = start; at <= end; at += sizeof(uint32_t))
         CHECK_MSG(memcmp((const char *)nic + at, &(uint32_t){0}, sizeof(uint32_t)) != 0, "byte %zu is unset", at);
     scenario_destroy(s);
 }
@@ -78,16 +78,17 @@ static void check_rows(const struct section *section)
 
 TEST(scenario_table, ranges_fit_their_fields_and_hold_their_defaults)
 {
-    const struct section *sections[] = {&scenario_keys, &connection_keys, &fault_keys, &step_keys, &profile_keys};
+    const struct section *sections[] = {&scenario_keys, &connection_keys, &fault_keys,
+                                        &step_keys,     &profile_keys,    &wrap_keys};
 
     for (size_t i = 0; i < ARRAY_SIZE(sections); i++)
         check_rows(sections[i]);
 }
 
-TEST(scenario_table, examples_in_the_guide_load)
+static void check_examples(const char *path)
 {
     static const char fence[] = "```yaml\n";
-    const char *page = test_read_file(test_source_path("docs/scenario.md"), NULL);
+    const char *page = test_read_file(test_source_path(path), NULL);
     unsigned examples = 0;
 
     for (const char *at = strstr(page, fence); at; at = strstr(at, fence), examples++) {
@@ -95,4 +96,19 @@ TEST(scenario_table, examples_in_the_guide_load)
         scenario_destroy(load_good(test_format("%.*s", (int)strcspn(at, "`"), at), NULL));
     }
     CHECK(examples > 0);
+}
+
+TEST(scenario_table, examples_in_the_guides_load)
+{
+    check_examples("docs/scenario.md");
+    check_examples("docs/control-path.md");
+}
+
+TEST(scenario_table, no_key_is_a_boolean_in_yaml_1_1)
+{
+    const struct section *sections[] = {&scenario_keys, &connection_keys, &fault_keys, &step_keys, &wrap_keys};
+
+    for (size_t i = 0; i < ARRAY_SIZE(sections); i++)
+        for (size_t k = 0; k < sections[i]->key_count; k++)
+            CHECK(!strstr(" y n yes no on off true false null ", test_format(" %s ", sections[i]->keys[k].name)));
 }

@@ -1,0 +1,251 @@
+/* Plants a run's faults, and says what became of them.
+ * A host's set starts with those of the options: with `tear_down`, one for each point that only counts, and then the
+ * case's. The scenario's follow in their order. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "run/runner.h"
+#include "run/text.h"
+
+/* ---- On the wire ---- */
+
+static struct wire_fault wire_fault_of(const struct scenario_fault *fault)
+{
+    static const enum fault_action actions[] = {[SCENARIO_FAULT_DROP] = FAULT_DROP,
+                                                [SCENARIO_FAULT_CORRUPT] = FAULT_CORRUPT,
+                                                [SCENARIO_FAULT_LOSS] = FAULT_LOSS};
+
+    return (struct wire_fault){
+        .action = actions[fault->kind],
+        .match = {.fields = (fault->from != SCENARIO_UNSET ? FAULT_MATCH_FROM : 0U) |
+                            (fault->psn != SCENARIO_UNSET ? FAULT_MATCH_PSN : 0U) |
+                            (fault->opcode != SCENARIO_UNSET ? FAULT_MATCH_OPCODE : 0U),
+                  .from = (uint32_t)fault->from,
+                  .psn = (uint32_t)fault->psn,
+                  .opcode = (uint8_t)fault->opcode},
+        .times = fault->times == SCENARIO_ALL ? FAULT_TIMES_ALL : fault->times,
+        .rate = fault->rate,
+    };
+}
+
+static struct fault_direction direction_from(const struct end *end)
+{
+    return (struct fault_direction){.host = end->side->app->host->site.host, .dest_qp = end->peer->qpn};
+}
+
+/* Returns how many of the fabric's faults it took: one for each copy of the connection that it names. */
+static uint32_t add_fault(struct runner *runner, const struct scenario_fault *fault)
+{
+    struct wire_fault wire_fault = wire_fault_of(fault);
+
+    if (fault->conn == SCENARIO_UNSET) {
+        fabric_add_fault(runner->world->fabric, &wire_fault);
+        return 1;
+    }
+
+    const struct side *from = &runner->sides[2 * fault->conn];
+
+    wire_fault.match.fields |= FAULT_MATCH_CONNECTION;
+    for (uint32_t copy = 0; copy < from->connection->count; copy++) {
+        wire_fault.match.connection[0] = direction_from(&from->ends[copy]);
+        wire_fault.match.connection[1] = direction_from(from->ends[copy].peer);
+        fabric_add_fault(runner->world->fabric, &wire_fault);
+    }
+    return from->connection->count;
+}
+
+/* ---- In the hosts ---- */
+
+static struct host_faults *faults_of(const struct runner *runner, uint32_t host)
+{
+    return &runner->world->hosts[host]->faults;
+}
+
+static bool is_on_host(const struct scenario_fault *fault)
+{
+    return fault->on_host.action != HOST_FAULT_NONE;
+}
+
+static bool hits_host(const struct scenario_fault *fault, uint32_t host)
+{
+    return is_on_host(fault) && (fault->at == SCENARIO_UNSET || fault->at == host);
+}
+
+static uint32_t first_of_scenario(const struct runner *runner, uint32_t host)
+{
+    const struct run_options *options = runner->options;
+
+    return (options->tear_down ? POINT_COUNT : 0U) + (options->fail_case && options->fail_case->host == host);
+}
+
+void faults_plant_early(struct runner *runner)
+{
+    const struct fail_case *which = runner->options->fail_case;
+
+    for (uint32_t host = 0; host < runner->scenario->host_count; host++) {
+        struct host_faults *set = faults_of(runner, host);
+
+        memcpy(set->short_of_wrap, runner->scenario->short_of_wrap, sizeof set->short_of_wrap);
+        for (unsigned point = 0; runner->options->tear_down && point < POINT_COUNT; point++)
+            host_faults_add(set, &(struct host_fault){.point = point, .kind = HOST_FAULT_ANY_KIND, .nth = UINT64_MAX});
+    }
+    if (!which)
+        return;
+    host_faults_add(faults_of(runner, which->host), &(struct host_fault){.point = which->point,
+                                                                         .action = which->action,
+                                                                         .kind = HOST_FAULT_ANY_KIND,
+                                                                         .nth = which->nth,
+                                                                         .times = 1});
+    runner->result->excused_kinds =
+        (unsigned)(BIT(FAILURE_STATUS) | BIT(FAILURE_COMPLETION) | BIT(FAILURE_RESULT) | BIT(FAILURE_EVENT) |
+                   (which->point == POINT_DMA ? BIT(FAILURE_PAYLOAD) : 0));
+}
+
+void faults_plant(struct runner *runner)
+{
+    const struct scenario *scenario = runner->scenario;
+
+    for (const struct app *app = runner->apps; app < runner->apps + scenario->host_count; app++) {
+        if (app->device)
+            (void)rnicsim_set_quirks(app->device, scenario->quirks);
+    }
+    runner->first_faults = must_calloc(scenario->fault_count + 1, sizeof *runner->first_faults);
+    for (uint32_t i = 0; i < scenario->fault_count; i++) {
+        const struct scenario_fault *fault = &scenario->faults[i];
+
+        runner->first_faults[i + 1] = runner->first_faults[i] + (is_on_host(fault) ? 0 : add_fault(runner, fault));
+        for (uint32_t host = 0; is_on_host(fault) && host < scenario->host_count; host++) {
+            if (hits_host(fault, host))
+                host_faults_add(faults_of(runner, host), &fault->on_host);
+        }
+    }
+}
+
+void faults_disarm(struct runner *runner)
+{
+    for (uint32_t host = 0; host < runner->scenario->host_count; host++) {
+        const struct host_faults *set = faults_of(runner, host);
+
+        for (uint32_t i = first_of_scenario(runner, host); i < set->count; i++)
+            set->faults[i].times = set->faults[i].fired;
+    }
+}
+
+/* ---- What became of them ---- */
+
+static void note_unmatched(struct runner *runner, uint32_t index)
+{
+    uint64_t matched = 0;
+
+    for (uint32_t number = runner->first_faults[index]; number < runner->first_faults[index + 1]; number++)
+        matched += fabric_fault_tally(runner->world->fabric, number).matched;
+    if (!matched)
+        result_note(runner->result, "faults[%u] (%s) never matched a packet", index,
+                    scenario_fault_name(runner->scenario->faults[index].kind));
+}
+
+/* `seen` counts the scenario's faults that have been looked at on each host. */
+static void note_unfired(struct runner *runner, uint32_t index, uint32_t *seen)
+{
+    const struct scenario_fault *fault = &runner->scenario->faults[index];
+    uint64_t matched = 0, fired = 0;
+
+    for (uint32_t host = 0; host < runner->scenario->host_count; host++) {
+        if (!hits_host(fault, host))
+            continue;
+
+        const struct host_fault *planted =
+            &faults_of(runner, host)->faults[first_of_scenario(runner, host) + seen[host]++];
+
+        matched = MAX(matched, planted->matched);
+        fired += planted->fired;
+    }
+    if (!fired)
+        result_note(runner->result,
+                    "faults[%u] (%s) never fired: nth is %" PRIu64 ", and %" PRIu64 " operation%s matched", index,
+                    scenario_fault_name(fault->kind), fault->on_host.nth, matched, plural(matched));
+}
+
+void faults_note_unused(struct runner *runner)
+{
+    uint32_t *seen = must_calloc(runner->scenario->host_count, sizeof *seen);
+
+    for (uint32_t i = 0; i < runner->scenario->fault_count; i++) {
+        if (is_on_host(&runner->scenario->faults[i]))
+            note_unfired(runner, i, seen);
+        else
+            note_unmatched(runner, i);
+    }
+    free(seen);
+}
+
+/* NULL unless there is one, and it has fired. */
+static const struct host_fault *fired_case(const struct runner *runner)
+{
+    const struct fail_case *which = runner->options->fail_case;
+    const struct host_fault *fault = which ? &faults_of(runner, which->host)->faults[POINT_COUNT] : NULL;
+
+    return fault && fault->fired ? fault : NULL;
+}
+
+void faults_end_phase(struct runner *runner, const char *phase, uint32_t step)
+{
+    const struct host_fault *fault = fired_case(runner);
+    char **words = &runner->result->faulted;
+
+    if (!fault || *words)
+        return;
+
+    const char *kind = fault_kind_name(fault->point, fault->fired_kind);
+
+    text_append(words, "%s %" PRIu64 " of host %s", fault->point == POINT_DMA ? "DMA" : fault_point_name(fault->point),
+                fault->nth, runner->apps[runner->options->fail_case->host].name);
+    if (kind)
+        text_append(words, " (%s)", kind);
+    else if (fault->point == POINT_INTERRUPT)
+        text_append(words, " (vector %d)", fault->fired_kind);
+    text_append(words, " %s during ", fault->action == HOST_FAULT_LOSE ? "is lost" : "fails");
+    if (step == NO_STEP)
+        text_append(words, "%s", phase);
+    else
+        text_append(words, "steps[%u] (%s)", step, phase);
+}
+
+/* A write has no answer, so nobody can know that a CQE is missing. */
+bool faults_explain_stall(const struct runner *runner)
+{
+    const struct host_fault *fault = fired_case(runner);
+
+    return fault && (runner->result->excused || (fault->point == POINT_DMA && fault->fired_kind == DMA_CQE));
+}
+
+/* The device cannot tell these reads, when they are made to fail, from reads at an address that its driver got wrong.
+ */
+bool faults_explain_mistake(struct app *app, enum reason reason)
+{
+    const struct host_faults *set = &app->host->faults;
+    int purpose = reason == REASON_DMA_FAILED ? DMA_DMAE : DMA_CONTEXT;
+    uint64_t failed_reads = 0;
+
+    if (reason != REASON_DMA_FAILED && reason != REASON_NOT_SET_UP)
+        return false;
+    for (const struct host_fault *fault = set->faults; fault < set->faults + set->count; fault++) {
+        if (fault->point == POINT_DMA && fault->action != HOST_FAULT_DELAY && fault->fired_kind == purpose)
+            failed_reads += fault->fired;
+    }
+
+    uint64_t *explained = &app->mistakes_explained[purpose == DMA_DMAE];
+    bool is_new = failed_reads > *explained;
+
+    *explained = failed_reads;
+    return is_new;
+}
+
+void faults_count_operations(struct runner *runner)
+{
+    for (uint32_t host = 0; host < runner->scenario->host_count; host++) {
+        for (unsigned point = 0; point < POINT_COUNT; point++)
+            runner->result->hosts[host].operations[point] = faults_of(runner, host)->faults[point].matched;
+    }
+}

@@ -1,0 +1,14 @@
+/* What the key table fills in for a step or a fault, before its names are resolved. */
+#pragma once
+
+#include "scenario/scenario.h"
+
+struct step_draft {
+    struct scenario_step step;
+    struct scenario_control control; /* kept only if the step needs it */
+    const char *name;                /* of a new object */
+    uint32_t mtu;
+};
+
+/* Each ends with NULL. */
+extern const char *const result_words[], *const state_words[], *const mig_state_words[], *const access_words[];
