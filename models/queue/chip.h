@@ -31,9 +31,10 @@ struct chip {
     uint32_t qp_table_size;
     struct wqe *spare_wqes;
     uint64_t last_round;
+    struct fifo memberships; /* of struct membership */
 
     struct list moderated_cqs;
-    uint8_t *cq_toggles; /* by icid: 0 if never created, else 1 + the last create toggle */
+    struct cq_toggles *cq_toggles; /* by icid */
     uint32_t cq_toggle_count;
 };
 

@@ -14,9 +14,16 @@ struct cq_context {
     uint16_t notifications;
     uint16_t moderation_us;
     uint8_t notify_queue;
-    uint8_t arm;      /* enum cq_arm */
-    bool incarnation; /* the toggle at creation: a resize does not unbind the QPs */
+    uint8_t arm; /* enum cq_arm */
+    bool incarnation;
     bool phase, has_solicited, moderating, broken;
+};
+
+/* What is remembered of an icid between its CQs. */
+struct cq_toggles {
+    bool used;
+    bool last;        /* as the driver sent it, in a create or a resize */
+    bool incarnation; /* changes with each create that flips the toggle: a resize does not unbind the QPs */
 };
 
 /* A notification that moderation holds back. */
@@ -44,11 +51,11 @@ static void check_toggle(struct chip *chip, uint32_t icid, bool toggle, const ch
     if (icid >= chip->cq_toggle_count) {
         uint32_t count = MAX(2 * chip->cq_toggle_count, icid + 1);
 
-        chip->cq_toggles = must_resize(chip->cq_toggles, count, 1);
-        memset(chip->cq_toggles + chip->cq_toggle_count, 0, count - chip->cq_toggle_count);
+        chip->cq_toggles = must_resize(chip->cq_toggles, count, sizeof *chip->cq_toggles);
+        memset(chip->cq_toggles + chip->cq_toggle_count, 0, (count - chip->cq_toggle_count) * sizeof *chip->cq_toggles);
         chip->cq_toggle_count = count;
     }
-    if (chip->cq_toggles[icid] == 1 + toggle)
+    if (chip->cq_toggles[icid].used && chip->cq_toggles[icid].last == toggle)
         SITE_MISTAKE(&chip->site, REASON_REPEATED_TOGGLE, "%s of CQ 0x%x repeats toggle %d", command, icid, toggle);
 }
 
@@ -76,13 +83,13 @@ enum reason cq_create(struct chip *chip, uint32_t icid, const struct cq_attrs *a
     cq->handle = attrs->handle;
     cq->moderation_us = attrs->moderation_us;
     cq->notify_queue = attrs->notify_queue;
-    cq->incarnation = attrs->toggle;
+    cq->incarnation = chip->cq_toggles[icid].incarnation != (chip->cq_toggles[icid].last != attrs->toggle);
     cq->produced = cq->consumed = counter_start(chip->site.faults, WRAP_CQ);
     if (!context_write_back(&chip->contexts, CONTEXT_CQ, icid, ready)) {
         context_erase(&chip->contexts, CONTEXT_CQ, icid);
         return REASON_DMA_FAILED;
     }
-    chip->cq_toggles[icid] = (uint8_t)(1 + attrs->toggle);
+    chip->cq_toggles[icid] = (struct cq_toggles){true, attrs->toggle, cq->incarnation};
     return REASON_NONE;
 }
 
@@ -96,7 +103,7 @@ enum reason cq_resize(struct chip *chip, uint32_t icid, const struct cq_attrs *a
     if (cq->broken || cq->produced - cq->consumed > attrs->max_entries)
         return REASON_CQ_OVERRUN;
     check_toggle(chip, icid, attrs->toggle, "RESIZE_CQ");
-    chip->cq_toggles[icid] = (uint8_t)(1 + attrs->toggle);
+    chip->cq_toggles[icid].last = attrs->toggle;
     take_ring(chip, cq, attrs);
     result->cq_consumer = cq->consumed;
     result->cq_producer = cq->produced;

@@ -76,6 +76,25 @@ TEST(driver_toggle, qed_case_3_a_cqe_held_across_re_creation_is_dropped_only_wit
     }
 }
 
+TEST(driver_toggle, a_resize_between_two_creates_does_not_make_them_look_alike)
+{
+    struct rig rig;
+
+    open_afresh(&rig);
+    check_created(&rig, 1);
+    connect_anew(&rig);
+    rig_post(&rig.a, RNICSIM_WR_SEND, 7, 0, 8);
+    REQUIRE_EQ(rnicsim_resize_cq(rig.a.cq, 500), 0);
+    rig.a.cq->users = 0;
+    REQUIRE_EQ(rnicsim_destroy_cq(rig.a.cq), 0);
+    check_created(&rig, 1);
+    rig_post_recv(&rig.b, 1, 0, 8);
+    CHECK_EQ(rig_next(&rig.b).status, RNICSIM_WC_SUCCESS);
+    CHECK(rig_stays_quiet(&rig.a));
+    CHECK_EQ(rig.reasons[REASON_CQ_GONE], 1);
+    rig_close(&rig);
+}
+
 static void let_a_create_run_late(struct rig *rig, unsigned quirks)
 {
     struct rnicsim_cq *cq;
