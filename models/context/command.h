@@ -3,8 +3,9 @@
 
 #include "context/work.h"
 
-#define MAX_NOTIFY_QUEUES 64
-#define QPN_PREFIX        0xff0000U /* a QP's number is this plus its responder's icid */
+#define MAX_NOTIFY_QUEUES         64
+#define MAX_MULTICAST_ATTACHMENTS 1024
+#define QPN_PREFIX                0xff0000U /* a QP's number is this plus its responder's icid */
 
 enum command_op {
     COMMAND_IGNORED, /* completes with no action */
@@ -24,6 +25,8 @@ enum command_op {
     COMMAND_MODIFY_QP,
     COMMAND_QUERY_QP,
     COMMAND_DESTROY_QP,
+    COMMAND_ATTACH_MULTICAST,
+    COMMAND_DETACH_MULTICAST,
     COMMAND_OP_COUNT
 };
 
@@ -87,6 +90,11 @@ struct qp_command {
     bool resume; /* a modify that names no state, but takes a QP that is in SQD back to RTS */
 };
 
+struct multicast_group {
+    uint8_t gid[16];
+    uint16_t lid; /* counts only for InfiniBand packets */
+};
+
 struct command {
     enum command_op op;
     uint32_t id; /* a CQ's icid, a QP's even icid, a region's index or an SRQ's id */
@@ -105,6 +113,7 @@ struct command {
         struct cq_attrs cq;   /* a resize sets ring, max_entries and toggle */
         struct srq_attrs srq; /* a modify sets limit */
         struct qp_command qp;
+        struct multicast_group group;
     };
 };
 

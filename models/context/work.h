@@ -151,5 +151,6 @@ struct completion {
     uint32_t length;
     uint32_t immediate; /* or the invalidated key */
     uint32_t src_qp;    /* datagrams only */
+    uint16_t src_lid;   /* likewise, on InfiniBand */
     bool with_immediate, with_invalidate, from_write, with_grh, solicited;
 };

@@ -38,6 +38,8 @@ static uint32_t service_cycles(const struct firmware_config *config, enum comman
     case COMMAND_CREATE_QP:
     case COMMAND_MODIFY_QP:
     case COMMAND_DESTROY_QP:
+    case COMMAND_ATTACH_MULTICAST:
+    case COMMAND_DETACH_MULTICAST:
         return config->qp_cycles;
     case COMMAND_QUERY_QP:
     case COMMAND_IGNORED:

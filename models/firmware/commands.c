@@ -1,6 +1,7 @@
 #include "firmware/commands.h"
 
 #include "firmware/qp_commands.h"
+#include "queue/multicast.h"
 #include "queue/srq.h"
 
 const char *command_name(enum command_op op)
@@ -23,6 +24,8 @@ const char *command_name(enum command_op op)
         [COMMAND_MODIFY_QP] = "MODIFY_QP",
         [COMMAND_QUERY_QP] = "QUERY_QP",
         [COMMAND_DESTROY_QP] = "DESTROY_QP",
+        [COMMAND_ATTACH_MULTICAST] = "ATTACH_MULTICAST",
+        [COMMAND_DETACH_MULTICAST] = "DETACH_MULTICAST",
     };
 
     return names[op];
@@ -90,6 +93,10 @@ static enum reason dispatch(struct chip *chip, const struct command *command, st
         return qp_query(chip, id, command->qp.halves, result, ready);
     case COMMAND_DESTROY_QP:
         return qp_destroy(chip, id, command->qp.halves, result, ready);
+    case COMMAND_ATTACH_MULTICAST:
+        return multicast_attach(chip, id, &command->group, ready);
+    case COMMAND_DETACH_MULTICAST:
+        return multicast_detach(chip, id, &command->group);
     default:
         return REASON_NONE;
     }
@@ -104,6 +111,8 @@ static enum command_status status_for(struct chip *chip, const struct command *c
     case REASON_CONTEXT_UNMAPPED:
     case REASON_CONTEXT_DAMAGED:
         return COMMAND_FAILED;
+    case REASON_BAD_COMMAND:
+        return COMMAND_BAD_PARAMETER;
     case REASON_OBJECT_EXISTS:
     case REASON_OBJECT_MISSING:
     case REASON_CQ_GONE:

@@ -5,6 +5,7 @@
 #include "firmware/commands.h"
 #include "firmware/doorbells.h"
 #include "nic/transmitter.h"
+#include "queue/multicast.h"
 #include "queue/receive_queue.h"
 #include "transport/ib/requester.h"
 #include "transport/ib/responder.h"
@@ -62,6 +63,7 @@ static void init_tables(struct nic *nic, const struct cache_config *config)
     translation_cache_init(&chip->regions.translations, chip->pcie, config->translations);
     notifier_init(&chip->notifier, &chip->site, chip->pcie, chip->function, &chip->timers);
     list_init(&chip->moderated_cqs);
+    chip->memberships = FIFO_OF(struct membership);
 }
 
 /* The order of the blocks is their priority when two want PCIe or the context cache in the same cycle. */

@@ -2,7 +2,9 @@
 
 #include <string.h>
 
+#include "queue/multicast.h"
 #include "transport/ib/requester.h"
+#include "wire/multicast.h"
 
 /* Every packet waits for this much room in the MAC, or short frames would keep long ones out for ever. */
 #define LONGEST_FRAME (MAX_PATH_MTU + FRAME_HEADROOM)
@@ -44,6 +46,9 @@ static void put_on_wire(struct transmitter *transmitter, struct mac *mac, const 
     mac->wire_free = start + time_for_bytes(chip->port_byte_time[packet->port], frame_wire_bytes(frame));
     if (packet->tag.request)
         requester_packet_sent(chip, &packet->tag, start);
+    /* The network does not send multicast back, so the sender's own members get it here. */
+    if (packet->desc.dest_qp == MULTICAST_QPN && multicast_next_member(chip, &packet->desc.route, &(uint32_t){0}))
+        receiver_accept(transmitter->loopback, packet->port, frame_hold(frame), mac->wire_free, true);
     if (is_for_ourselves(&packet->desc.route)) {
         receiver_accept(transmitter->loopback, packet->port, frame, mac->wire_free, true);
     } else if (mac->wire.deliver) {

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "hostif/qed/rings.h"
+#include "queue/multicast.h"
 
 /* Beyond half the range of a 16-bit count, more cannot be told from fewer. */
 #define MAX_OUTSTANDING 0x8000U
@@ -116,6 +117,8 @@ void qp_remove_halves(struct chip *chip, struct qp *qp, unsigned halves)
             context_erase(&chip->contexts, CONTEXT_QP_HALF, qp_half_icid(qp, half));
         }
     }
+    if (halves & QP_RESPONDER)
+        multicast_forget_qp(chip, qp->icid);
     qp->halves &= (uint8_t)~halves;
     if (!qp->halves) {
         chip->qps[qp->icid / 2] = NULL;
@@ -129,6 +132,7 @@ void qp_remove_all(struct chip *chip)
         if (chip->qps[i])
             qp_remove_halves(chip, chip->qps[i], QP_BOTH_HALVES);
     }
+    fifo_release(&chip->memberships);
     free(chip->qps);
     chip->qps = NULL;
     chip->qp_table_size = 0;

@@ -7,45 +7,127 @@
 #include "base/util.h"
 #include "driver/transitions.h"
 #include "fabric/address.h"
+#include "wire/multicast.h"
 
-#define DEFAULT_HOP_LIMIT 64
-#define IPV4_IN_GID       12
-#define IPV4_IN_MAC       2
+#define DEFAULT_HOP_LIMIT   64
+#define IPV4_IN_MAC         2
+#define VLAN_PRIORITY_SHIFT 13
 
-int rnicsim_query_gid(const struct rnicsim_device *device, uint8_t port_num, int index, struct rnicsim_gid *gid)
+static struct endpoint endpoint_at(const struct host *host, uint8_t port_num)
 {
-    if (port_num < 1 || port_num > NIC_PORTS || index != 0)
+    return (struct endpoint){host->site.host, (uint8_t)(port_num - 1)};
+}
+
+static int gid_table_length(const struct host *host)
+{
+    if (host->link_layer == LINK_INFINIBAND)
+        return 1;
+    return host->vlan ? 2 * RNICSIM_GID_INDEX_VLAN : RNICSIM_GID_INDEX_VLAN;
+}
+
+static uint8_t encap_of_gid(const struct host *host, int index)
+{
+    static const uint8_t encaps[] = {[RNICSIM_GID_INDEX_IPV4] = ENCAP_ROCE_V2_IPV4,
+                                     [RNICSIM_GID_INDEX_IPV6] = ENCAP_ROCE_V2_IPV6,
+                                     [RNICSIM_GID_INDEX_ROCE_V1] = ENCAP_ROCE_V1};
+
+    return host->link_layer == LINK_INFINIBAND ? ENCAP_IB_GLOBAL : encaps[index % RNICSIM_GID_INDEX_VLAN];
+}
+
+int rnicsim_query_port(const struct rnicsim_device *device, uint8_t port_num, struct rnicsim_port_attr *attr)
+{
+    const struct host *host = device->host;
+    const bool infiniband = host->link_layer == LINK_INFINIBAND;
+
+    if (!port_exists(port_num))
         return -EINVAL;
-    fabric_host_gid(device->host->site.host, gid->raw);
+    *attr = (struct rnicsim_port_attr){.gid_tbl_len = gid_table_length(host),
+                                       .lid = infiniband ? endpoint_lid(endpoint_at(host, port_num)) : 0,
+                                       .link_layer =
+                                           infiniband ? RNICSIM_LINK_LAYER_INFINIBAND : RNICSIM_LINK_LAYER_ETHERNET};
     return 0;
 }
 
-int address_resolve(const struct host *host, const struct rnicsim_ah_attr *address, struct pkt_route *route)
+int rnicsim_query_gid(const struct rnicsim_device *device, uint8_t port_num, int index, struct rnicsim_gid *gid)
 {
+    const struct host *host = device->host;
+
+    if (!port_exists(port_num) || index < 0 || index >= gid_table_length(host))
+        return -EINVAL;
+    endpoint_gid(endpoint_at(host, port_num), gid_kind_of(encap_of_gid(host, index)), gid->raw);
+    return 0;
+}
+
+/* In place of the subnet administrator. */
+static bool find_lid(struct pkt_route *route)
+{
+    struct endpoint peer;
+
+    if (route->dst_lid || !endpoint_of_gid(route->dst_gid, &peer))
+        return route->dst_lid;
+    route->dst_lid = endpoint_lid(peer);
+    return true;
+}
+
+/* In place of ARP and neighbour discovery. */
+static bool find_mac(struct pkt_route *route)
+{
+    struct endpoint peer;
+    uint8_t its_gid[16];
+
+    if (gid_is_ipv4(route->dst_gid) != gid_is_ipv4(route->src_gid))
+        return false;
+    if (gid_is_multicast(route->dst_gid)) {
+        multicast_mac(route->dst_gid, route->dst_mac);
+        return true;
+    }
+    if (gid_is_ipv4(route->dst_gid)) { /* every MAC ends with its IPv4 address, so one that no host has can be tried */
+        memcpy(route->dst_mac, route->src_mac, IPV4_IN_MAC);
+        memcpy(route->dst_mac + IPV4_IN_MAC, route->dst_gid + IPV4_IN_GID, 4);
+        return true;
+    }
+    if (!endpoint_of_gid(route->dst_gid, &peer))
+        return false;
+    endpoint_mac(peer, route->dst_mac);
+    endpoint_gid(peer, gid_kind_of(route->encap), its_gid);
+    return !memcmp(its_gid, route->dst_gid, sizeof its_gid);
+}
+
+int address_resolve(const struct host *host, uint8_t port_num, const struct rnicsim_ah_attr *address,
+                    struct pkt_route *route)
+{
+    const struct rnicsim_global_route *grh = &address->grh;
+    const struct endpoint self = endpoint_at(host, port_num);
+    const bool infiniband = host->link_layer == LINK_INFINIBAND;
+
+    if (!port_exists(port_num) || (address->is_global ? grh->sgid_index >= gid_table_length(host) : !infiniband))
+        return -EINVAL;
     *route = (struct pkt_route){.encap = ENCAP_IB_LOCAL,
                                 .service_level = address->sl,
-                                .src_lid = (uint16_t)(host->site.host + 1),
+                                .src_lid = infiniband ? endpoint_lid(self) : 0,
                                 .dst_lid = address->dlid};
     if (!address->is_global)
         return 0;
-    fabric_host_gid(host->site.host, route->src_gid);
-    memcpy(route->dst_gid, address->grh.dgid.raw, sizeof route->dst_gid);
-    if (memcmp(route->dst_gid, route->src_gid, IPV4_IN_GID) != 0)
-        return -ENETUNREACH;
-    /* In place of ARP: every MAC ends with its host's IPv4 address. */
-    fabric_host_mac(host->site.host, route->src_mac);
-    memcpy(route->dst_mac, route->src_mac, IPV4_IN_MAC);
-    memcpy(route->dst_mac + IPV4_IN_MAC, route->dst_gid + IPV4_IN_GID, 4);
-    route->encap = ENCAP_ROCE_V2_IPV4;
-    route->flow_label = address->grh.flow_label;
-    route->traffic_class = address->grh.traffic_class;
-    route->hop_limit = address->grh.hop_limit ? address->grh.hop_limit : DEFAULT_HOP_LIMIT;
-    return 0;
+    route->encap = encap_of_gid(host, grh->sgid_index);
+    endpoint_gid(self, gid_kind_of(route->encap), route->src_gid);
+    memcpy(route->dst_gid, grh->dgid.raw, sizeof route->dst_gid);
+    route->flow_label = grh->flow_label;
+    route->traffic_class = grh->traffic_class;
+    route->hop_limit = grh->hop_limit ? grh->hop_limit : DEFAULT_HOP_LIMIT;
+    if (infiniband)
+        return find_lid(route) ? 0 : -ENETUNREACH;
+    route->has_vlan = grh->sgid_index >= RNICSIM_GID_INDEX_VLAN;
+    if (route->has_vlan)
+        route->vlan_tci = (uint16_t)(address->sl << VLAN_PRIORITY_SHIFT | host->vlan);
+    endpoint_mac(self, route->src_mac);
+    return find_mac(route) ? 0 : -ENETUNREACH;
 }
 
 void address_store_link(uint8_t *link, const struct pkt_route *route)
 {
     link[QEDX_LINK_ENCAP] = route->encap;
+    link[QEDX_LINK_HAS_VLAN] = route->has_vlan;
+    store_le16(link + QEDX_LINK_VLAN_TCI, route->vlan_tci);
     store_le16(link + QEDX_LINK_UDP_PORT, route->udp_src_port);
     store_le16(link + QEDX_LINK_SRC_LID, route->src_lid);
     memcpy(link + QEDX_LINK_SRC_MAC, route->src_mac, sizeof route->src_mac);
@@ -73,8 +155,10 @@ int address_packet_delay(uint64_t link_bits_per_second, uint8_t static_rate)
 int rnicsim_create_ah(struct rnicsim_pd *pd, const struct rnicsim_ah_attr *attr, struct rnicsim_ah **ah)
 {
     struct pkt_route route;
+    const uint8_t port_num = attr->port_num ? attr->port_num : 1;
     int delay = address_packet_delay(pd->device->host->link_rate, attr->static_rate);
-    int error = delay >= 0 && address_is_valid(attr) ? address_resolve(pd->device->host, attr, &route) : -EINVAL;
+    int error =
+        delay >= 0 && address_is_valid(attr) ? address_resolve(pd->device->host, port_num, attr, &route) : -EINVAL;
 
     if (error)
         return error;
@@ -91,6 +175,7 @@ int rnicsim_create_ah(struct rnicsim_pd *pd, const struct rnicsim_ah_attr *attr,
     header[QEDX_DATAGRAM_TRAFFIC_CLASS] = route.traffic_class;
     header[QEDX_DATAGRAM_HOP_LIMIT] = route.hop_limit;
     created->pd = pd;
+    created->port_num = port_num;
     pd->users++;
     list_append(&pd->device->address_handles, &created->link);
     *ah = created;

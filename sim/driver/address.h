@@ -11,11 +11,13 @@
 struct rnicsim_ah {
     struct list link;
     struct rnicsim_pd *pd;
+    uint8_t port_num;
     uint8_t header[QEDX_DATAGRAM_PAYLOAD]; /* a datagram request, with only the address filled in */
 };
 
-/* -ENETUNREACH unless a global address is IPv4. One that is not global is an InfiniBand LID. */
-int address_resolve(const struct host *host, const struct rnicsim_ah_attr *address, struct pkt_route *route);
+/* -EINVAL if the port has no such source address; -ENETUNREACH if the destination cannot be reached from it. */
+int address_resolve(const struct host *host, uint8_t port_num, const struct rnicsim_ah_attr *address,
+                    struct pkt_route *route);
 
 /* Writes a route as the extension's QEDX_LINK_ fields. */
 void address_store_link(uint8_t *link, const struct pkt_route *route);

@@ -1,5 +1,6 @@
 /* Bring-up and shutdown. */
 #include "driver/device.h"
+#include "context/command.h"
 
 #include <assert.h>
 #include <errno.h>
@@ -66,6 +67,7 @@ static struct rnicsim_device *new_device(struct host *host)
     device->pds.limit = MAX_PDS;
     device->regions.limit = QED_MAX_REGIONS;
     device->cqs.limit = DRIVER_MAX_CQS;
+    device->xrcds.limit = MAX_XRCDS;
     device->srqs.limit = MAX_SRQS;
     device->qps.limit = DRIVER_MAX_QPS;
     id_take(&device->regions, NULL, &reserved_key_index);
@@ -118,7 +120,7 @@ int driver_open(struct host *host, struct rnicsim_device **device)
 
 bool driver_has_objects(const struct rnicsim_device *device)
 {
-    return device->pds.count || device->cqs.count;
+    return device->pds.count || device->cqs.count || device->xrcds.count;
 }
 
 static bool has_no_qps(void *device)
@@ -164,6 +166,7 @@ void driver_discard(struct rnicsim_device *device)
     id_pool_release(&device->cqs, cq_release);
     id_pool_release(&device->regions, mr_release);
     id_pool_release(&device->pds, free);
+    id_pool_release(&device->xrcds, free);
     fifo_release(&device->undos);
     fifo_release(&device->retiring_qps);
     bitmap_release(&device->toggles);
@@ -200,5 +203,6 @@ void rnicsim_query_device(const struct rnicsim_device *device, struct rnicsim_de
         .max_fast_reg_page_list_len = MAX_FAST_PAGES,
         .num_comp_vectors = COMPLETION_VECTORS,
         .phys_port_cnt = NIC_PORTS,
+        .max_total_mcast_qp_attach = MAX_MULTICAST_ATTACHMENTS,
     };
 }

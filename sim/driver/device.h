@@ -9,6 +9,7 @@
 
 #define COMPLETION_VECTORS 4
 #define MAX_PDS            65536
+#define MAX_XRCDS          65535
 #define MAX_SRQS           8192
 #define MAX_FAST_PAGES     8192
 
@@ -65,7 +66,7 @@ struct rnicsim_device {
     struct fifo undos; /* of struct undo: due, and not yet sent */
     unsigned quirks;
 
-    struct id_pool pds, regions, cqs, srqs;
+    struct id_pool pds, regions, cqs, srqs, xrcds;
     struct id_pool qps;        /* id n stands for the icids 2n and 2n + 1 */
     struct bitmap toggles;     /* by icid: the value that the CQ's last create or resize sent */
     struct bitmap live_halves; /* by icid: from a QP half's creation to the event that ends its destruction */

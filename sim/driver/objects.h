@@ -54,8 +54,21 @@ struct rnicsim_cq {
     struct list events;
 };
 
+struct rnicsim_xrcd {
+    struct rnicsim_device *device;
+    uint32_t id, users;
+};
+
+/* What the device knows a domain by. No SRQ is in domain 0, so a QP that has none reaches nothing. */
+static inline uint16_t xrcd_number(const struct rnicsim_xrcd *xrcd)
+{
+    return xrcd ? (uint16_t)(xrcd->id + 1) : 0;
+}
+
 struct rnicsim_srq {
     struct rnicsim_pd *pd;
+    struct rnicsim_xrcd *xrcd; /* these two are NULL unless it is for XRC */
+    struct rnicsim_cq *cq;
     struct ring ring;
     struct dma producers;
     uint32_t offset;
@@ -85,7 +98,7 @@ struct pending {
 struct work_queue {
     struct ring ring;
     struct fifo pending;
-    struct rnicsim_cq *cq;
+    struct rnicsim_cq *cq;   /* NULL in a half of an XRC QP that has no queue */
     uint32_t offset;         /* where the next request goes */
     uint32_t retired_offset; /* of the last request that was polled */
     uint16_t icid;
@@ -100,6 +113,8 @@ struct rnicsim_qp {
     struct rnicsim_device *device;
     struct rnicsim_pd *pd;
     struct rnicsim_srq *srq;
+    struct rnicsim_xrcd *xrcd;
+    struct fifo groups; /* of struct multicast_group: those it is attached to */
     uint64_t handle;
     void *context;
     enum rnicsim_qp_type type;
@@ -107,6 +122,21 @@ struct rnicsim_qp {
     struct rnicsim_qp_attr attr; /* as last set, with the capacities */
     struct list events;
 };
+
+static inline bool qp_type_is_xrc(enum rnicsim_qp_type type)
+{
+    return type == RNICSIM_QPT_XRC_SEND || type == RNICSIM_QPT_XRC_RECV;
+}
+
+static inline bool qp_type_is_reliable(enum rnicsim_qp_type type)
+{
+    return type == RNICSIM_QPT_RC || qp_type_is_xrc(type);
+}
+
+static inline uint32_t work_queue_cq_icid(const struct work_queue *queue)
+{
+    return queue->cq ? queue->cq->icid : 0;
+}
 
 /* memory.c */
 void mr_release(void *mr);
@@ -132,6 +162,7 @@ void cq_ring(struct rnicsim_cq *cq, uint32_t arm_flags);
 /* Moves the ring's unread CQEs to `held`. */
 void cq_hold_unread(struct rnicsim_cq *cq);
 void cq_purge(struct rnicsim_cq *cq, struct rnicsim_qp *qp);
+void cq_purge_xrc_srq(struct rnicsim_srq *srq);
 
 /* Flushes a queue of which the device knows nothing. */
 void cq_flush_in_software(struct rnicsim_qp *qp, struct work_queue *queue);
@@ -145,8 +176,8 @@ int qp_create_halves(struct rnicsim_qp *qp, struct ramrod *ramrod, struct work_q
 int qp_destroy_half(struct rnicsim_qp *qp, struct work_queue *half);
 void qp_half_destroyed(struct rnicsim_device *device, uint16_t icid);
 
-/* Forgets what was posted and the attributes, as a move to RESET does. */
-void qp_start_afresh(struct rnicsim_qp *qp);
+/* Takes the state that a query found. */
+void qp_note_state(struct rnicsim_qp *qp, enum rnicsim_qp_state state);
 
 static inline struct rnicsim_qp *qp_of_handle(const struct rnicsim_device *device, uint64_t handle)
 {

@@ -88,6 +88,15 @@ static enum rnicsim_wc_status receive_status(uint8_t code)
     return code < ARRAY_SIZE(statuses) ? statuses[code] : RNICSIM_WC_GENERAL_ERR;
 }
 
+/* NULL if the CQE names none. */
+static struct rnicsim_srq *xrc_srq_of(const struct rnicsim_cq *cq, const uint8_t *cqe)
+{
+    struct rnicsim_srq *srq =
+        type_of(cqe) == QED_CQE_XRC_SRQ ? id_owner(&cq->device->srqs, load_le16(cqe + QED_CQE_RECEIVE_COUNT)) : NULL;
+
+    return srq && srq->cq == cq ? srq : NULL;
+}
+
 /* How many more requests the CQE retires; 0 if its count makes no sense. */
 static uint32_t left_to_retire(const struct rnicsim_qp *qp, const uint8_t *cqe)
 {
@@ -133,7 +142,9 @@ static bool retire_send(struct rnicsim_qp *qp, const uint8_t *cqe, bool last, st
     return true;
 }
 
-static void retire_receive(struct rnicsim_qp *qp, const uint8_t *cqe, struct rnicsim_wc *wc)
+/* `qp` is NULL if an XRC SRQ's completion has outlived it. */
+static void retire_receive(const struct rnicsim_cq *cq, struct rnicsim_qp *qp, const uint8_t *cqe,
+                           struct rnicsim_wc *wc)
 {
     uint8_t flags = cqe[QED_CQE_FLAGS], code = cqe[QED_CQE_STATUS];
 
@@ -142,7 +153,7 @@ static void retire_receive(struct rnicsim_qp *qp, const uint8_t *cqe, struct rni
         wc->wr_id = retire(&qp->rq)->wr_id;
     } else {
         wc->wr_id = load_le64(cqe + QED_CQE_SRQ_WR_ID);
-        qp->srq->completed++;
+        (type_of(cqe) == QED_CQE_SRQ ? qp->srq : xrc_srq_of(cq, cqe))->completed++;
     }
     if (code != QED_RECEIVE_OK)
         return;
@@ -153,8 +164,11 @@ static void retire_receive(struct rnicsim_qp *qp, const uint8_t *cqe, struct rni
                    (flags & QEDX_CQE_WITH_GRH ? RNICSIM_WC_GRH : 0U);
     if (flags & QED_CQE_FROM_WRITE)
         wc->opcode = RNICSIM_WC_RECV_RDMA_WITH_IMM;
-    if (qp->type == RNICSIM_QPT_UD)
-        wc->src_qp = load_le32(cqe + QEDX_CQE_SRC_QP);
+    if (!qp || qp->type != RNICSIM_QPT_UD)
+        return;
+    wc->src_qp = load_le32(cqe + QEDX_CQE_SRC_QP);
+    if (cq->device->host->link_layer == LINK_INFINIBAND)
+        wc->slid = load_le16(cqe + (qp->srq ? QEDX_CQE_SRQ_SRC_LID : QEDX_CQE_RQ_SRC_LID));
 }
 
 /* The first CQE that has a request left to retire, after consuming those that have none. */
@@ -162,7 +176,10 @@ static const uint8_t *next_useful_cqe(struct rnicsim_cq *cq, struct rnicsim_qp *
 {
     for (const uint8_t *cqe; (cqe = next_cqe(cq)); consume_cqe(cq)) {
         *qp = qp_of_handle(cq->device, load_le64(cqe + QED_CQE_QP_HANDLE));
-        *left = *qp ? left_to_retire(*qp, cqe) : 0;
+        if (type_of(cqe) == QED_CQE_XRC_SRQ)
+            *left = xrc_srq_of(cq, cqe) != NULL;
+        else
+            *left = *qp ? left_to_retire(*qp, cqe) : 0;
         if (*left)
             return cqe;
     }
@@ -189,15 +206,15 @@ int rnicsim_poll_cq(struct rnicsim_cq *cq, int num_entries, struct rnicsim_wc *w
         if (type_of(cqe) == QED_CQE_REQUESTER)
             reports = retire_send(qp, cqe, left == 1, &wc[count]);
         else
-            retire_receive(qp, cqe, &wc[count]);
-        if (cqe[QED_CQE_STATUS] && qp->type == RNICSIM_QPT_RC)
+            retire_receive(cq, qp, cqe, &wc[count]);
+        if (cqe[QED_CQE_STATUS] && qp && qp_type_is_reliable(qp->type))
             qp->attr.qp_state = RNICSIM_QPS_ERR;
+        if (reports) {
+            wc[count].qp_num = QPN_PREFIX | 2 * load_le32(cqe + QED_CQE_QP_HANDLE); /* the id of its pair of icids */
+            wc[count++].qp_context = qp ? qp->context : NULL;
+        }
         if (left == 1)
             consume_cqe(cq);
-        if (reports) {
-            wc[count].qp_num = QPN_PREFIX | qp->rq.icid;
-            wc[count++].qp_context = qp->context;
-        }
     }
     if (count)
         host_spend(cq->device->host, count * cq->device->host->config.poll);
@@ -238,7 +255,8 @@ void cq_hold_unread(struct rnicsim_cq *cq)
     }
 }
 
-void cq_purge(struct rnicsim_cq *cq, struct rnicsim_qp *qp)
+/* Removes the CQEs of a QP, or else of an XRC SRQ. */
+static void purge(struct rnicsim_cq *cq, struct rnicsim_qp *qp, const struct rnicsim_srq *xrc_srq)
 {
     uint32_t reported = cq->consumed, kept = 0;
 
@@ -246,16 +264,26 @@ void cq_purge(struct rnicsim_cq *cq, struct rnicsim_qp *qp)
     for (uint32_t i = 0; i < cq->held.count; i++) {
         struct held_cqe held = *(struct held_cqe *)fifo_at(&cq->held, i);
 
-        if (load_le64(held.bytes + QED_CQE_QP_HANDLE) != qp->handle) {
+        if (qp ? load_le64(held.bytes + QED_CQE_QP_HANDLE) != qp->handle : xrc_srq_of(cq, held.bytes) != xrc_srq) {
             *(struct held_cqe *)fifo_at(&cq->held, kept++) = held;
             continue;
         }
         cq->consumed += held.from_device;
-        if (qp->srq && type_of(held.bytes) == QED_CQE_SRQ)
+        if (qp && qp->srq && type_of(held.bytes) == QED_CQE_SRQ)
             qp->srq->completed++;
     }
     fifo_truncate(&cq->held, kept);
     report_consumed(cq, reported);
+}
+
+void cq_purge(struct rnicsim_cq *cq, struct rnicsim_qp *qp)
+{
+    purge(cq, qp, NULL);
+}
+
+void cq_purge_xrc_srq(struct rnicsim_srq *srq)
+{
+    purge(srq->cq, NULL, srq);
 }
 
 void cq_flush_in_software(struct rnicsim_qp *qp, struct work_queue *queue)

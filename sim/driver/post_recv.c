@@ -55,7 +55,7 @@ static int post_receive(struct rnicsim_qp *qp, const struct rnicsim_recv_wr *wr)
 int rnicsim_post_recv(struct rnicsim_qp *qp, const struct rnicsim_recv_wr *wr, const struct rnicsim_recv_wr **bad_wr)
 {
     const struct rnicsim_recv_wr *first = wr;
-    int error = qp->srq || qp->attr.qp_state == RNICSIM_QPS_RESET ? -EINVAL : 0;
+    int error = qp->srq || qp_type_is_xrc(qp->type) || qp->attr.qp_state == RNICSIM_QPS_RESET ? -EINVAL : 0;
 
     while (wr && !error && !(error = post_receive(qp, wr)))
         wr = wr->next;

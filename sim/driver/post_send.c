@@ -8,7 +8,7 @@
 #define WQE_MAX_BYTES (QED_MAX_WQE_ELEMENTS * QED_ELEMENT_BYTES)
 #define ATOMIC_BYTES  8
 
-#define ON_RC        (1U << RNICSIM_QPT_RC)
+#define ON_RC        (1U << RNICSIM_QPT_RC | 1U << RNICSIM_QPT_XRC_SEND)
 #define ON_CONNECTED (ON_RC | 1U << RNICSIM_QPT_UC)
 #define ON_ANY       (ON_CONNECTED | 1U << RNICSIM_QPT_UD)
 
@@ -81,7 +81,7 @@ static int add_datagram_address(const struct rnicsim_qp *qp, const struct rnicsi
 {
     const struct rnicsim_ah *ah = wr->wr.ud.ah;
 
-    if (!ah || ah->pd != qp->pd || wr->wr.ud.remote_qpn > QPN_MASK)
+    if (!ah || ah->pd != qp->pd || ah->port_num != qp->attr.port_num || wr->wr.ud.remote_qpn > QPN_MASK)
         return -EINVAL;
     memcpy(wqe->bytes + QED_ELEMENT_BYTES, ah->header + QED_ELEMENT_BYTES, sizeof ah->header - QED_ELEMENT_BYTES);
     wqe->bytes[QED_WQE_TYPE] = wr->opcode == RNICSIM_WR_SEND ? QEDX_WQE_DATAGRAM : QEDX_WQE_DATAGRAM_IMMEDIATE;
@@ -191,7 +191,7 @@ static int build_bind(const struct rnicsim_qp *qp, const struct rnicsim_send_wr 
 /* A builder starts from a header of two zeroed elements, and runs only once the request is sure to fit. */
 static const struct operation {
     int (*build)(const struct rnicsim_qp *qp, const struct rnicsim_send_wr *wr, struct wqe *wqe);
-    uint8_t qp_types;
+    uint16_t qp_types;
     uint8_t wqe_type, wc_opcode;
 } operations[] = {
     [RNICSIM_WR_RDMA_WRITE] = {build_rdma, ON_CONNECTED, QED_WQE_WRITE, RNICSIM_WC_RDMA_WRITE},
@@ -213,6 +213,8 @@ static int post_request(struct rnicsim_qp *qp, const struct rnicsim_send_wr *wr,
 
     if ((size_t)wr->opcode >= ARRAY_SIZE(operations) || !(operations[wr->opcode].qp_types & 1U << qp->type))
         return -EINVAL;
+    if (qp->type == RNICSIM_QPT_XRC_SEND && wr->qp_type.xrc.remote_srqn > QPN_MASK)
+        return -EINVAL;
     if (sq->pending.count == qp->attr.cap.max_send_wr)
         return -ENOMEM;
 
@@ -224,6 +226,8 @@ static int post_request(struct rnicsim_qp *qp, const struct rnicsim_send_wr *wr,
     wqe->size = QED_WQE_PAYLOAD;
     wqe->pending = (struct pending){
         .wr_id = wr->wr_id, .offset = sq->offset, .opcode = operation->wc_opcode, .signalled = signalled};
+    if (qp->type == RNICSIM_QPT_XRC_SEND)
+        store_le32(wqe->bytes + QED_WQE_XRC_SRQ, wr->qp_type.xrc.remote_srqn);
     wqe->bytes[QED_WQE_TYPE] = operation->wqe_type;
     wqe->bytes[QED_WQE_FLAGS] =
         (uint8_t)((signalled ? QED_WQE_SIGNALLED : 0) | (wr->send_flags & RNICSIM_SEND_FENCE ? fence : 0) |

@@ -130,14 +130,19 @@ void qp_release(void *object)
     events_discard(&qp->events);
     fifo_release(&qp->sq.pending);
     fifo_release(&qp->rq.pending);
+    fifo_release(&qp->groups);
     free(qp);
 }
 
 static void count_as_user(const struct rnicsim_qp *qp, int change)
 {
     qp->pd->users += (uint32_t)change;
-    qp->sq.cq->users += (uint32_t)change;
-    qp->rq.cq->users += (uint32_t)change;
+    if (qp->sq.cq)
+        qp->sq.cq->users += (uint32_t)change;
+    if (qp->rq.cq)
+        qp->rq.cq->users += (uint32_t)change;
+    if (qp->xrcd)
+        qp->xrcd->users += (uint32_t)change;
     if (qp->srq)
         qp->srq->users += (uint32_t)change;
 }
@@ -158,16 +163,30 @@ static void free_qp(struct rnicsim_qp *qp)
     qp_release(qp);
 }
 
+static bool cq_fits(const struct rnicsim_device *device, const struct rnicsim_cq *cq, bool needed)
+{
+    return needed ? cq && cq->device == device : !cq;
+}
+
+/* Whether the QP has just the objects that its type needs. */
+static bool objects_fit(const struct rnicsim_device *device, const struct rnicsim_qp_init_attr *attr)
+{
+    const bool xrc = qp_type_is_xrc(attr->qp_type), only_receives = attr->qp_type == RNICSIM_QPT_XRC_RECV;
+
+    return cq_fits(device, attr->send_cq, !only_receives) && cq_fits(device, attr->recv_cq, !xrc) &&
+           (only_receives ? attr->xrcd && attr->xrcd->device == device : !attr->xrcd) &&
+           (!attr->srq || (!xrc && !attr->srq->xrcd && attr->srq->pd->device == device));
+}
+
 static bool init_attr_is_valid(const struct rnicsim_device *device, const struct rnicsim_qp_init_attr *attr)
 {
     const struct rnicsim_qp_cap *cap = &attr->cap;
-    bool receives_fit = attr->srq ? attr->srq->pd->device == device
-                                  : cap->max_recv_wr <= DRIVER_MAX_WRS && cap->max_recv_sge <= DRIVER_MAX_SGES;
+    bool receives_fit = attr->srq || (cap->max_recv_wr <= DRIVER_MAX_WRS && cap->max_recv_sge <= DRIVER_MAX_SGES);
 
-    return attr->qp_type >= RNICSIM_QPT_RC && attr->qp_type <= RNICSIM_QPT_UD &&
-           !(attr->create_flags & ~(unsigned)KNOWN_CREATE_FLAGS) && attr->send_cq && attr->send_cq->device == device &&
-           attr->recv_cq && attr->recv_cq->device == device && receives_fit && cap->max_send_wr <= DRIVER_MAX_WRS &&
-           cap->max_send_sge <= DRIVER_MAX_SGES && cap->max_inline_data <= DRIVER_MAX_INLINE;
+    return ((attr->qp_type >= RNICSIM_QPT_RC && attr->qp_type <= RNICSIM_QPT_UD) || qp_type_is_xrc(attr->qp_type)) &&
+           !(attr->create_flags & ~(unsigned)KNOWN_CREATE_FLAGS) && objects_fit(device, attr) && receives_fit &&
+           cap->max_send_wr <= DRIVER_MAX_WRS && cap->max_send_sge <= DRIVER_MAX_SGES &&
+           cap->max_inline_data <= DRIVER_MAX_INLINE;
 }
 
 static void rewind_queue(struct work_queue *queue, uint32_t first_count)
@@ -197,14 +216,17 @@ static int open_half(struct rnicsim_device *device, struct work_queue *half, uin
 static int open_qp(struct rnicsim_qp *qp)
 {
     struct rnicsim_qp_cap *cap = &qp->attr.cap;
+    const bool has_rq = !qp->srq && qp->rq.cq;
 
-    if (qp->srq)
+    if (!has_rq)
         cap->max_recv_wr = cap->max_recv_sge = 0;
+    if (!qp->sq.cq)
+        *cap = (struct rnicsim_qp_cap){0};
 
     int error =
-        open_half(qp->device, &qp->rq, cap->max_recv_wr, qp->srq ? 0 : MAX(cap->max_recv_sge, 1), "receive queue");
+        open_half(qp->device, &qp->rq, cap->max_recv_wr, has_rq ? MAX(cap->max_recv_sge, 1) : 0, "receive queue");
 
-    if (!error)
+    if (!error && qp->sq.cq)
         error = open_half(qp->device, &qp->sq, cap->max_send_wr, largest_send_elements(qp->type, cap), "send queue");
     return error || !qp->uses_block ? error : qp_block_allocate(qp);
 }
@@ -230,13 +252,16 @@ int rnicsim_create_qp(struct rnicsim_pd *pd, const struct rnicsim_qp_init_attr *
         .device = device,
         .pd = pd,
         .srq = attr->srq,
+        .xrcd = attr->xrcd,
+        .groups = FIFO_OF(struct multicast_group),
         .handle = device_new_handle(device, pair),
         .context = attr->qp_context,
         .type = attr->qp_type,
         .signal_all = attr->sq_sig_all,
         .privileged = attr->create_flags & RNICSIM_QP_CREATE_PRIVILEGED,
         .pushes = attr->create_flags & RNICSIM_QP_CREATE_PUSH_DOORBELLS,
-        .uses_block = attr->qp_type != RNICSIM_QPT_RC || attr->create_flags & RNICSIM_QP_CREATE_CONTROL_BLOCK,
+        .uses_block = !qp_type_is_reliable(attr->qp_type) || device->host->link_layer == LINK_INFINIBAND ||
+                      attr->create_flags & RNICSIM_QP_CREATE_CONTROL_BLOCK,
         .attr.cap = attr->cap,
     };
     list_init(&created->events);
@@ -258,15 +283,23 @@ static void purge_completions(struct rnicsim_qp *qp)
     if (!qp->sq.pending.count && !qp->rq.pending.count && !qp->srq)
         return;
     cq_purge(qp->sq.cq, qp);
-    if (qp->rq.cq != qp->sq.cq)
+    if (qp->rq.cq && qp->rq.cq != qp->sq.cq)
         cq_purge(qp->rq.cq, qp);
 }
 
-void qp_start_afresh(struct rnicsim_qp *qp)
+static void start_afresh(struct rnicsim_qp *qp)
 {
     purge_completions(qp);
     rewind_queues(qp);
     qp->attr = (struct rnicsim_qp_attr){.cap = qp->attr.cap};
+}
+
+void qp_note_state(struct rnicsim_qp *qp, enum rnicsim_qp_state state)
+{
+    /* A move to RESET has run after it timed out. */
+    if (state == RNICSIM_QPS_RESET && qp->attr.qp_state != RNICSIM_QPS_RESET)
+        start_afresh(qp);
+    qp->attr.qp_state = state;
 }
 
 int rnicsim_modify_qp(struct rnicsim_qp *qp, const struct rnicsim_qp_attr *attr, unsigned attr_mask)
@@ -274,7 +307,7 @@ int rnicsim_modify_qp(struct rnicsim_qp *qp, const struct rnicsim_qp_attr *attr,
     int error = qp->uses_block ? qp_block_modify(qp, attr, attr_mask) : qp_ramrods_modify(qp, attr, attr_mask);
 
     if (!error && qp->attr.qp_state == RNICSIM_QPS_RESET)
-        qp_start_afresh(qp);
+        start_afresh(qp);
     return error;
 }
 
@@ -285,13 +318,17 @@ int rnicsim_query_qp(struct rnicsim_qp *qp, struct rnicsim_qp_attr *attr)
 
     if (error)
         return error;
-    qp->attr.qp_state = found.cur_qp_state = found.qp_state;
+    qp_note_state(qp, found.qp_state);
+    found.cur_qp_state = found.qp_state;
     *attr = found;
     return 0;
 }
 
 int rnicsim_destroy_qp(struct rnicsim_qp *qp)
 {
+    if (qp->groups.count)
+        return -EBUSY;
+
     bool active = qp->attr.qp_state >= RNICSIM_QPS_RTR && qp->attr.qp_state != RNICSIM_QPS_ERR;
     struct rnicsim_qp_attr to_error = {.qp_state = RNICSIM_QPS_ERR};
     int error = active ? rnicsim_modify_qp(qp, &to_error, RNICSIM_QP_STATE) : 0;

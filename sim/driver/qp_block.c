@@ -71,7 +71,11 @@ static enum rnicsim_qp_state state_of(const struct control_block *block)
 
 int qp_block_allocate(struct rnicsim_qp *qp)
 {
-    static const uint8_t services[] = {[RNICSIM_QPT_RC] = IB_RC, [RNICSIM_QPT_UC] = IB_UC, [RNICSIM_QPT_UD] = IB_UD};
+    static const uint8_t services[] = {[RNICSIM_QPT_RC] = IB_RC,
+                                       [RNICSIM_QPT_UC] = IB_UC,
+                                       [RNICSIM_QPT_UD] = IB_UD,
+                                       [RNICSIM_QPT_XRC_SEND] = IB_XRC,
+                                       [RNICSIM_QPT_XRC_RECV] = IB_XRC};
     uint8_t data[QEDX_ALLOCATE_BYTES] = {[QEDX_ALLOCATE_SERVICE] = services[qp->type],
                                          [QEDX_ALLOCATE_FLAGS] =
                                              (uint8_t)((qp->privileged ? QEDX_ALLOCATE_PRIVILEGED : 0) |
@@ -80,8 +84,9 @@ int qp_block_allocate(struct rnicsim_qp *qp)
 
     store_le16(data + QEDX_ALLOCATE_PD, (uint16_t)qp->pd->id);
     store_le16(data + QEDX_ALLOCATE_SRQ, qp->srq ? (uint16_t)qp->srq->id : 0);
-    store_le32(data + QEDX_ALLOCATE_SEND_CQ, qp->sq.cq->icid);
-    store_le32(data + QEDX_ALLOCATE_RECEIVE_CQ, qp->rq.cq->icid);
+    store_le16(data + QEDX_ALLOCATE_XRC_DOMAIN, xrcd_number(qp->xrcd));
+    store_le32(data + QEDX_ALLOCATE_SEND_CQ, work_queue_cq_icid(&qp->sq));
+    store_le32(data + QEDX_ALLOCATE_RECEIVE_CQ, work_queue_cq_icid(&qp->rq));
     store_le64(data + QEDX_ALLOCATE_SQ_PAGE_LIST, qp->sq.ring.page_list.address);
     store_le64(data + QEDX_ALLOCATE_RQ_PAGE_LIST, qp->rq.ring.page_list.address);
     store_le16(data + QEDX_ALLOCATE_SQ_PAGES, ring_pages(&qp->sq.ring));
@@ -89,7 +94,7 @@ int qp_block_allocate(struct rnicsim_qp *qp)
     store_le64(data + QEDX_ALLOCATE_CQE_HANDLE, qp->handle);
     store_le64(data + QEDX_ALLOCATE_EVENT_HANDLE, qp->handle);
     return qp_create_halves(qp, &RAMROD(QEDX_PROTOCOL, QEDX_ALLOCATE_QP, qp->rq.icid, data),
-                            (struct work_queue *[]){&qp->rq, &qp->sq}, 2);
+                            (struct work_queue *[]){&qp->rq, &qp->sq}, qp->type == RNICSIM_QPT_XRC_RECV ? 1 : 2);
 }
 
 static int read_block(struct rnicsim_qp *qp, struct control_block *block)
@@ -115,7 +120,7 @@ static int set_path(struct control_block *block, const struct path_fields *path,
 {
     struct pkt_route route;
     int delay = address_packet_delay(host->link_rate, address->static_rate);
-    int error = delay < 0 ? delay : address_resolve(host, address, &route);
+    int error = delay < 0 ? delay : address_resolve(host, (uint8_t)get(block, path->port), address, &route);
 
     if (error)
         return error;
@@ -123,7 +128,7 @@ static int set_path(struct control_block *block, const struct path_fields *path,
     set(block, path->service_level, address->sl);
     set(block, path->send_grh, address->is_global != 0);
     set(block, path->packet_delay, (uint32_t)delay);
-    set(block, path->dst_lid, address->dlid);
+    set(block, path->dst_lid, route.dst_lid);
     set(block, path->source_path_bits, address->src_path_bits);
     if (!address->is_global)
         return 0;
@@ -214,11 +219,9 @@ int qp_block_modify(struct rnicsim_qp *qp, const struct rnicsim_qp_attr *attr, u
     if (error)
         return error;
 
-    /* A move to RESET may have run after it timed out. */
-    if (state_of(&block) == RNICSIM_QPS_RESET)
-        qp_start_afresh(qp);
+    qp_note_state(qp, state_of(&block));
 
-    enum rnicsim_qp_state from = qp->attr.qp_state = state_of(&block);
+    enum rnicsim_qp_state from = qp->attr.qp_state;
     struct rnicsim_qp_attr next = qp->attr;
 
     if (!transition_allows(qp->type, from, attr, mask))

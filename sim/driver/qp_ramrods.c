@@ -30,10 +30,27 @@ static uint32_t timeout_milliseconds(uint8_t code)
     return code > 8 ? 1U << (code - 8) : code != 0;
 }
 
+static uint32_t flavor_of(const struct pkt_route *route)
+{
+    if (route->encap == ENCAP_ROCE_V1)
+        return QED_FLAVOR_ROCE_V1;
+    return route->encap == ENCAP_ROCE_V2_IPV6 ? QED_FLAVOR_IPV6 : QED_FLAVOR_IPV4;
+}
+
 static void store_gids(uint8_t *gids, const struct pkt_route *route)
 {
-    store_le32(gids + GID_BYTES - 4, load_be32(route->src_gid + GID_BYTES - 4));
-    store_le32(gids + GID_BYTES + GID_BYTES - 4, load_be32(route->dst_gid + GID_BYTES - 4));
+    for (size_t at = flavor_of(route) == QED_FLAVOR_IPV4 ? GID_BYTES - 4 : 0; at < GID_BYTES; at += 4) {
+        store_le32(gids + at, load_be32(route->src_gid + at));
+        store_le32(gids + GID_BYTES + at, load_be32(route->dst_gid + at));
+    }
+}
+
+/* Leaves the route zero until the QP has an address. */
+static int resolve(struct change *change)
+{
+    const struct rnicsim_ah_attr *address = &change->attr.ah_attr;
+
+    return address->is_global ? address_resolve(change->qp->device->host, 1, address, &change->route) : 0;
 }
 
 static void store_address(uint8_t *address, const struct pkt_route *route)
@@ -42,6 +59,7 @@ static void store_address(uint8_t *address, const struct pkt_route *route)
         store_le16(address + QED_ADDRESS_SRC_MAC + i, load_be16(route->src_mac + i));
         store_le16(address + QED_ADDRESS_DST_MAC + i, load_be16(route->dst_mac + i));
     }
+    store_le16(address + QED_ADDRESS_VLAN, route->vlan_tci);
     store_gids(address + QED_ADDRESS_SRC_GID, route);
 }
 
@@ -62,14 +80,16 @@ static int create_responder(const struct change *change)
 {
     struct rnicsim_qp *qp = change->qp;
     const struct rnicsim_qp_attr *attr = &change->attr;
+    const uint32_t receives = qp->srq ? QED_RESPONDER_USES_SRQ : QED_RESPONDER_CREDITS;
     uint8_t data[QED_RESPONDER_BYTES] = {[QED_RESPONDER_READ_DEPTH] = attr->max_dest_rd_atomic,
                                          [QED_RESPONDER_TRAFFIC_CLASS] = change->route.traffic_class,
                                          [QED_RESPONDER_HOP_LIMIT] = change->route.hop_limit};
 
     store_le32(data + QED_RESPONDER_FLAGS,
-               field_put(QED_FLAVOR_IPV4, QED_RESPONDER_FLAVOR) | flag_if(qp->privileged, QED_RESPONDER_PRIVILEGED) |
+               field_put(flavor_of(&change->route), QED_RESPONDER_FLAVOR) |
+                   flag_if(qp->privileged, QED_RESPONDER_PRIVILEGED) |
                    field_put(attr->min_rnr_timer, QED_RESPONDER_RNR_TIMER) |
-                   (qp->srq ? QED_RESPONDER_USES_SRQ : QED_RESPONDER_CREDITS) |
+                   (qp_type_is_xrc(qp->type) ? QED_RESPONDER_XRC : receives) |
                    flag_if(attr->qp_access_flags & RNICSIM_ACCESS_REMOTE_READ, QED_RESPONDER_READ) |
                    flag_if(attr->qp_access_flags & RNICSIM_ACCESS_REMOTE_WRITE, QED_RESPONDER_WRITE) |
                    flag_if(attr->qp_access_flags & RNICSIM_ACCESS_REMOTE_ATOMIC, QED_RESPONDER_ATOMIC));
@@ -85,7 +105,8 @@ static int create_responder(const struct change *change)
     store_address(data + QED_RESPONDER_ADDRESS, &change->route);
     store_le64(data + QED_RESPONDER_CQE_HANDLE, qp->handle);
     store_le64(data + QED_RESPONDER_EVENT_HANDLE, qp->handle);
-    store_le32(data + QED_RESPONDER_CQ, qp->rq.cq->icid);
+    store_le16(data + QED_RESPONDER_XRC_DOMAIN, xrcd_number(qp->xrcd));
+    store_le32(data + QED_RESPONDER_CQ, work_queue_cq_icid(&qp->rq));
     return create_half(qp, &qp->rq, data, sizeof data);
 }
 
@@ -97,7 +118,8 @@ static int create_requester(const struct change *change)
                                          [QED_REQUESTER_TRAFFIC_CLASS] = change->route.traffic_class,
                                          [QED_REQUESTER_HOP_LIMIT] = change->route.hop_limit};
 
-    store_le16(data + QED_REQUESTER_FLAGS, (uint16_t)(field_put(QED_FLAVOR_IPV4, QED_REQUESTER_FLAVOR) |
+    store_le16(data + QED_REQUESTER_FLAGS, (uint16_t)(field_put(flavor_of(&change->route), QED_REQUESTER_FLAVOR) |
+                                                      flag_if(qp_type_is_xrc(qp->type), QED_REQUESTER_XRC) |
                                                       flag_if(qp->privileged, QED_REQUESTER_PRIVILEGED) |
                                                       flag_if(qp->signal_all, QED_REQUESTER_SIGNAL_ALL) |
                                                       field_put(attr->retry_cnt, QED_REQUESTER_RETRY_COUNT) |
@@ -184,14 +206,14 @@ static int set_exact_timeout(const struct change *change)
 {
     uint8_t data[QEDX_TIMEOUT_BYTES] = {[QEDX_TIMEOUT_CODE] = change->attr.timeout};
 
-    if (!(change->mask & RNICSIM_QP_TIMEOUT))
+    if (!(change->mask & RNICSIM_QP_TIMEOUT) || !change->qp->sq.offloaded)
         return 0;
     return device_command(change->qp->device, &RAMROD(QEDX_PROTOCOL, QEDX_SET_TIMEOUT, change->qp->sq.icid, data));
 }
 
 static int start_sending(const struct change *change)
 {
-    int error = create_requester(change);
+    int error = change->qp->type == RNICSIM_QPT_XRC_RECV ? 0 : create_requester(change);
 
     if (error)
         return error;
@@ -219,7 +241,7 @@ static int modify_both_or_neither(const struct change *change)
     int error = modify_both(change);
 
     undo.attr.en_sqd_async_notify = false;
-    if (error && !address_resolve(change->qp->device->host, &undo.attr.ah_attr, &undo.route))
+    if (error && !resolve(&undo))
         (void)modify_both(&undo);
     return error;
 }
@@ -253,11 +275,13 @@ static int send_ramrods(const struct change *change, enum rnicsim_qp_state from)
     }
 }
 
-/* The ramrods know one port and one path, and cannot change the MAC of a QP that exists. */
+/* The ramrods know one port and one path, and cannot change the MAC, encapsulation or VLAN tag of a QP that exists. */
 static bool ramrods_can_express(const struct change *change)
 {
     const struct rnicsim_qp *qp = change->qp;
-    bool moves = memcmp(&qp->attr.ah_attr.grh.dgid, &change->attr.ah_attr.grh.dgid, GID_BYTES) != 0;
+    const struct rnicsim_ah_attr *old = &qp->attr.ah_attr, *new = &change->attr.ah_attr;
+    bool moves = memcmp(&old->grh.dgid, &new->grh.dgid, GID_BYTES) != 0 || old->grh.sgid_index != new->grh.sgid_index ||
+                 (old->sl != new->sl && old->grh.sgid_index >= RNICSIM_GID_INDEX_VLAN);
 
     return !(change->mask & RNICSIM_QP_ALT_PATH) && change->attr.path_mig_state == RNICSIM_MIG_MIGRATED &&
            change->attr.port_num <= 1 && !(moves && qp->attr.qp_state != RNICSIM_QPS_INIT);
@@ -274,7 +298,7 @@ int qp_ramrods_modify(struct rnicsim_qp *qp, const struct rnicsim_qp_attr *attr,
     if (!ramrods_can_express(&change))
         return -EOPNOTSUPP;
 
-    int error = address_resolve(qp->device->host, &change.attr.ah_attr, &change.route);
+    int error = resolve(&change);
 
     if (!error)
         error = send_ramrods(&change, from);

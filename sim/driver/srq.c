@@ -1,10 +1,41 @@
-/* Shared receive queues. */
+/* Shared receive queues, and XRC domains. */
 #include <errno.h>
 #include <stdlib.h>
 
 #include "base/bytes.h"
 #include "base/util.h"
 #include "driver/objects.h"
+
+int rnicsim_open_xrcd(struct rnicsim_device *device, struct rnicsim_xrcd **xrcd)
+{
+    struct rnicsim_xrcd *opened = must_calloc(1, sizeof *opened);
+
+    opened->device = device;
+    if (id_take(&device->xrcds, opened, &opened->id)) {
+        *xrcd = opened;
+        return 0;
+    }
+    free(opened);
+    return -ENOMEM;
+}
+
+int rnicsim_close_xrcd(struct rnicsim_xrcd *xrcd)
+{
+    if (xrcd->users)
+        return -EBUSY;
+    id_return(&xrcd->device->xrcds, xrcd->id);
+    free(xrcd);
+    return 0;
+}
+
+static void count_as_user(const struct rnicsim_srq *srq, int change)
+{
+    srq->pd->users += (uint32_t)change;
+    if (!srq->xrcd)
+        return;
+    srq->xrcd->users += (uint32_t)change;
+    srq->cq->users += (uint32_t)change;
+}
 
 void srq_release(void *srq)
 {
@@ -19,7 +50,7 @@ static void free_srq(struct rnicsim_srq *srq)
     ring_free(device->host, &srq->ring);
     dma_free(device->host, &srq->producers);
     id_return(&device->srqs, srq->id);
-    srq->pd->users--;
+    count_as_user(srq, -1);
     srq_release(srq);
 }
 
@@ -44,12 +75,19 @@ static int offload(struct rnicsim_srq *srq)
     store_le16(data + QED_SRQ_ID, (uint16_t)srq->id);
     store_le16(data + QED_SRQ_PAGE_BYTES, HOST_PAGE_SIZE);
     store_le64(data + QED_SRQ_PRODUCERS, srq->producers.address);
+    if (srq->xrcd) {
+        data[QED_SRQ_FLAGS] = QED_SRQ_XRC;
+        store_le16(data + QED_SRQ_XRC_DOMAIN, xrcd_number(srq->xrcd));
+        store_le32(data + QED_SRQ_XRC_CQ, srq->cq->icid);
+    }
     return device_command_with(device, &RAMROD(QED_PROTOCOL_ROCE, QED_RDMA_CREATE_SRQ, 0, data), &sequel);
 }
 
 int rnicsim_create_srq(struct rnicsim_pd *pd, const struct rnicsim_srq_init_attr *attr, struct rnicsim_srq **srq)
 {
     if (!attr->attr.max_wr || attr->attr.max_wr > DRIVER_MAX_WRS || attr->attr.max_sge > DRIVER_MAX_SGES)
+        return -EINVAL;
+    if (attr->xrcd ? attr->xrcd->device != pd->device || !attr->cq || attr->cq->device != pd->device : attr->cq != NULL)
         return -EINVAL;
 
     struct rnicsim_srq *created = must_calloc(1, sizeof *created);
@@ -63,7 +101,9 @@ int rnicsim_create_srq(struct rnicsim_pd *pd, const struct rnicsim_srq_init_attr
     created->posted = created->completed = counter_start(&pd->device->host->faults, WRAP_SRQ);
     created->context = attr->srq_context;
     list_init(&created->events);
-    pd->users++;
+    created->xrcd = attr->xrcd;
+    created->cq = attr->cq;
+    count_as_user(created, 1);
 
     int error = offload(created);
 
@@ -109,6 +149,8 @@ int rnicsim_destroy_srq(struct rnicsim_srq *srq)
 
     if (error && !ramrod_found_bad_state(&ramrod))
         return error;
+    if (srq->xrcd)
+        cq_purge_xrc_srq(srq);
     free_srq(srq);
     return 0;
 }
@@ -116,6 +158,11 @@ int rnicsim_destroy_srq(struct rnicsim_srq *srq)
 void rnicsim_query_srq(const struct rnicsim_srq *srq, struct rnicsim_srq_attr *attr)
 {
     *attr = srq->attr;
+}
+
+uint32_t rnicsim_srq_num(const struct rnicsim_srq *srq)
+{
+    return srq->id;
 }
 
 void *rnicsim_srq_context(const struct rnicsim_srq *srq)

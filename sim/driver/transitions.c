@@ -57,6 +57,10 @@ static unsigned attributes_for(const struct attribute_sets *sets, enum rnicsim_q
 {
     if (type == RNICSIM_QPT_UD)
         return sets->datagram;
+    if (type == RNICSIM_QPT_XRC_SEND)
+        return sets->connected | (sets->reliable & ~(unsigned)OF_RESPONDER);
+    if (type == RNICSIM_QPT_XRC_RECV) /* Linux asks for a timeout, though nothing is ever sent */
+        return sets->connected | (sets->reliable & (~(unsigned)OF_REQUESTER | QP(TIMEOUT)));
     return sets->connected | (type == RNICSIM_QPT_RC ? sets->reliable : sets->unreliable);
 }
 
@@ -65,7 +69,7 @@ unsigned transition_requires(enum rnicsim_qp_type type, enum rnicsim_qp_state fr
     return attributes_for(&transitions[from][to].required, type);
 }
 
-static bool port_exists(uint8_t port)
+bool port_exists(uint8_t port)
 {
     return port >= 1 && port <= NIC_PORTS;
 }
@@ -73,7 +77,7 @@ static bool port_exists(uint8_t port)
 bool address_is_valid(const struct rnicsim_ah_attr *address)
 {
     return address->sl < 16 && address->src_path_bits < 128 &&
-           (!address->is_global || (address->grh.sgid_index == 0 && address->grh.flow_label < 1 << 20));
+           (!address->is_global || address->grh.flow_label < 1 << 20);
 }
 
 static unsigned attributes_out_of_range(const struct rnicsim_qp_attr *attr)

@@ -12,6 +12,7 @@ unsigned transition_requires(enum rnicsim_qp_type type, enum rnicsim_qp_state fr
 bool transition_allows(enum rnicsim_qp_type type, enum rnicsim_qp_state from, const struct rnicsim_qp_attr *attr,
                        unsigned mask);
 
+bool port_exists(uint8_t port);
 bool address_is_valid(const struct rnicsim_ah_attr *address);
 
 /* Copies the attributes that `mask` names. */

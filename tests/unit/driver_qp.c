@@ -186,9 +186,12 @@ TEST(driver_qp, the_ack_timeout_is_exact)
 TEST(driver_qp, ehca_case_1_3_and_4_the_control_block_gets_ehcas_masks)
 {
     for (uint8_t global = 0; global < 2; global++) {
+        struct rig_options options = rig_defaults();
         struct rig rig;
 
-        open_rig(&rig, RNICSIM_QPT_RC, RNICSIM_QP_CREATE_CONTROL_BLOCK, false);
+        options.fabric.link.layer = LINK_INFINIBAND;
+        options.unconnected = true;
+        rig_open(&rig, &options);
 
         struct rnicsim_qp_attr attr = rig_attr(&rig.a, rig.b.qp), found;
 

@@ -12,7 +12,9 @@ enum qedx_opcode {
     QEDX_SET_TIMEOUT = 1, /* on the odd icid */
     QEDX_ALLOCATE_QP = 2, /* these three on the even icid, for both halves */
     QEDX_MODIFY_QP = 3,
-    QEDX_QUERY_QP = 4, /* the data is the 64-bit address of QEDX_QP_BYTES for the result */
+    QEDX_QUERY_QP = 4,         /* the data is the 64-bit address of QEDX_QP_BYTES for the result */
+    QEDX_ATTACH_MULTICAST = 5, /* these two on a UD QP's even icid */
+    QEDX_DETACH_MULTICAST = 6,
 };
 
 /* The return code of these commands. Every command's event, qed's too, also has it in the byte at QED_EQE_DATA. */
@@ -47,7 +49,7 @@ enum {
     QEDX_ALLOCATE_RECEIVE_CQ = 12,
     QEDX_ALLOCATE_SQ_PAGE_LIST = 16, /* 64 */
     QEDX_ALLOCATE_RQ_PAGE_LIST = 24, /* 64 */
-    QEDX_ALLOCATE_SQ_PAGES = 32,     /* 16: never 0 */
+    QEDX_ALLOCATE_SQ_PAGES = 32,     /* 16: 0 only for XRC, which then gets no requester */
     QEDX_ALLOCATE_RQ_PAGES = 34,     /* 16: ignored with an SRQ or XRC */
     QEDX_ALLOCATE_CQE_HANDLE = 40,   /* 64 */
     QEDX_ALLOCATE_EVENT_HANDLE = 48, /* 64 */
@@ -55,6 +57,13 @@ enum {
 #define QEDX_ALLOCATE_SIGNAL_ALL 0x1U
 #define QEDX_ALLOCATE_PRIVILEGED 0x2U
 #define QEDX_ALLOCATE_USES_SRQ   0x4U
+
+/* QEDX_RETURN_BAD_STATE says that the table is full, or that the QP was not attached. */
+#define QEDX_MULTICAST_BYTES 24
+enum {
+    QEDX_MULTICAST_GID = 0,  /* in network order */
+    QEDX_MULTICAST_LID = 16, /* 16 */
+};
 
 /* What the driver resolved for one path. MACs and GIDs are in network order here, and IPv4 is ::ffff:a.b.c.d.
  * In a modify, the P_Key goes with the mask bit of its index, the source GID with that of its index, and the rest with
@@ -115,5 +124,7 @@ enum {
 /* In a datagram's receive CQE. */
 enum {
     QEDX_CQE_SRC_QP = 24,
+    QEDX_CQE_RQ_SRC_LID = 0,   /* 16: on InfiniBand, in a field that this type of CQE does not need */
+    QEDX_CQE_SRQ_SRC_LID = 28, /* 16: likewise */
 };
 #define QEDX_CQE_WITH_GRH 0x40U /* in QED_CQE_FLAGS */

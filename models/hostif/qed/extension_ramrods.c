@@ -5,7 +5,7 @@
 #include "hostif/qed/extension_layout.h"
 #include "hostif/qed/ramrods.h"
 #include "hostif/qed/resolved_link.h"
-#include "wire/opcode.h"
+#include "wire/multicast.h"
 
 #define REMOTE_ACCESS (ACCESS_REMOTE_READ | ACCESS_REMOTE_WRITE | ACCESS_REMOTE_ATOMIC)
 
@@ -37,8 +37,11 @@ void qedx_decode_allocate(const uint8_t *data, struct command *command, struct v
     };
     requester->signal_all = flags & QEDX_ALLOCATE_SIGNAL_ALL;
     requester->cq = qed_decode_icid(load_le32(data + QEDX_ALLOCATE_SEND_CQ), "send CQ", verdict);
-    requester->ring =
-        qed_decode_ring(data + QEDX_ALLOCATE_SQ_PAGE_LIST, load_le16(data + QEDX_ALLOCATE_SQ_PAGES), verdict);
+    if (service == IB_XRC && !load_le16(data + QEDX_ALLOCATE_SQ_PAGES))
+        command->qp.halves = QP_RESPONDER;
+    else
+        requester->ring =
+            qed_decode_ring(data + QEDX_ALLOCATE_SQ_PAGE_LIST, load_le16(data + QEDX_ALLOCATE_SQ_PAGES), verdict);
     responder->cq = qed_decode_icid(load_le32(data + QEDX_ALLOCATE_RECEIVE_CQ), "receive CQ", verdict);
     responder->uses_srq = flags & QEDX_ALLOCATE_USES_SRQ;
     responder->srq = load_le16(data + QEDX_ALLOCATE_SRQ);
@@ -50,6 +53,13 @@ void qedx_decode_allocate(const uint8_t *data, struct command *command, struct v
     command->qp.attrs.state = QP_RESET;
     command->qp.attrs.credits = true;
     command->qp.mask = QP_MASK(STATE) | QP_MASK(CREDITS);
+}
+
+void qedx_decode_multicast(const uint8_t *data, struct command *command, struct verdict *verdict)
+{
+    memcpy(command->group.gid, data + QEDX_MULTICAST_GID, sizeof command->group.gid);
+    command->group.lid = load_le16(data + QEDX_MULTICAST_LID);
+    verdict_require(verdict, gid_is_multicast(command->group.gid), "multicast GID");
 }
 
 /* `mask` is in the primary path's bits. Returns it with QP_FIELD_LINK if that was set. */

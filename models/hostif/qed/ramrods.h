@@ -26,5 +26,5 @@ ramrod_decoder qed_decode_create_responder, qed_decode_create_requester;
 ramrod_decoder qed_decode_modify_responder, qed_decode_modify_requester;
 result_encoder qed_encode_queried_qp, qed_encode_destroyed_qp;
 
-ramrod_decoder qedx_decode_set_timeout, qedx_decode_allocate, qedx_decode_modify;
+ramrod_decoder qedx_decode_set_timeout, qedx_decode_allocate, qedx_decode_modify, qedx_decode_multicast;
 result_encoder qedx_encode_query;

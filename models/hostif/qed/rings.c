@@ -304,6 +304,9 @@ void qed_encode_cqe(const struct completion *completion, bool phase, uint8_t cqe
         store_le32(cqe + QED_CQE_LENGTH, completion->length);
         store_le32(cqe + QEDX_CQE_SRC_QP, completion->src_qp);
         store_le16(cqe + QED_CQE_RECEIVE_COUNT, completion->count);
+        if (completion->src_lid)
+            store_le16(cqe + (completion->queue == COMPLETES_SRQ ? QEDX_CQE_SRQ_SRC_LID : QEDX_CQE_RQ_SRC_LID),
+                       completion->src_lid);
         flags |= field_put(completion->with_invalidate, QED_CQE_WITH_INVALIDATE) |
                  field_put(completion->with_immediate, QED_CQE_WITH_IMMEDIATE) |
                  field_put(completion->from_write, QED_CQE_FROM_WRITE) |

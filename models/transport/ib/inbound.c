@@ -1,16 +1,39 @@
 #include "transport/ib/inbound.h"
 
+#include "queue/multicast.h"
 #include "queue/qp_error.h"
 #include "transport/ib/requester.h"
 #include "transport/ib/responder.h"
+#include "wire/multicast.h"
+
+/* Each member is served in turn, and one that refuses its copy is a drop of its own. */
+static enum reason receive_multicast(struct chip *chip, const struct inbound_packet *packet, picos_t ready)
+{
+    const struct pkt_desc *desc = &packet->parsed.desc;
+    enum reason outcome = REASON_NO_SUCH_GROUP;
+    uint32_t place = 0;
+
+    for (struct qp *qp; (qp = multicast_next_member(chip, &desc->route, &place));) {
+        const enum reason reason = responder_receive(chip, qp, packet, ready);
+
+        if (reason)
+            SITE_OBSERVE(&chip->site, EVENT_FRAME_DROPPED, .frame = packet->frame, .packet = desc, .qpn = qp_number(qp),
+                         .reason = reason);
+        qp_settle(chip, qp);
+        ready += chip_cycles(chip, chip->receive.packet_cycles);
+        outcome = REASON_NONE;
+    }
+    return outcome;
+}
 
 enum reason ib_receive(struct chip *chip, const struct inbound_packet *packet, picos_t ready)
 {
     const struct pkt_desc *desc = &packet->parsed.desc;
     struct qp *qp = qp_find(chip, desc->dest_qp & ~QPN_PREFIX);
 
+    /* No QP has the multicast number, since it is odd. */
     if (!qp || qp_number(qp) != desc->dest_qp)
-        return REASON_NO_SUCH_QP;
+        return desc->dest_qp == MULTICAST_QPN ? receive_multicast(chip, packet, ready) : REASON_NO_SUCH_QP;
     if (desc->opcode == IB_OPCODE_CNP)
         return REASON_CNP_IGNORED;
 

@@ -130,7 +130,7 @@ struct rnicsim_page_map {
 int rnicsim_reg_mr(struct rnicsim_pd *pd, uint64_t addr, uint64_t length, unsigned access, struct rnicsim_mr **mr);
 int rnicsim_reg_mr_pages(struct rnicsim_pd *pd, const struct rnicsim_page_map *map, unsigned access,
                          struct rnicsim_mr **mr);
-int rnicsim_dereg_mr(struct rnicsim_mr *mr);
+int rnicsim_dereg_mr(struct rnicsim_mr *mr); /* -EBUSY while a window is bound to it */
 
 /* Fast registration, as in the kernel's verbs: allocate (which blocks), map, then post RNICSIM_WR_REG_MR to a
  * privileged QP. */
