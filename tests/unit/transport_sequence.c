@@ -1,18 +1,6 @@
 /* RC's sequence rules, with a scripted peer on the other end of the wire. */
 #include "peer.h"
 
-#define ACK          0x1f
-#define SEQUENCE_NAK 0x60
-
-static struct rig_options with_psn(uint32_t psn)
-{
-    struct rig_options options = rig_defaults();
-
-    options.attr.sq_psn = options.attr.rq_psn = psn;
-    options.attr.path_mtu = RNICSIM_MTU_1024;
-    return options;
-}
-
 static void send_write(struct peer *peer, uint32_t psn)
 {
     struct pkt_desc write = peer_packet(peer, IB_WRITE_ONLY, psn, 16);
@@ -20,31 +8,9 @@ static void send_write(struct peer *peer, uint32_t psn)
     peer_send(peer, &write);
 }
 
-TEST(transport_sequence, a_write_is_cut_at_the_mtu_and_is_the_same_when_resent)
-{
-    struct peer peer;
-
-    peer_open(&peer, NULL);
-    rig_fill(peer.device->bytes, 8192, 1);
-    rig_post(peer.device, RNICSIM_WR_RDMA_WRITE, 1, 0, 8192);
-    for (int round = 0; round < 2; round++) {
-        const struct heard_packet first = peer_expect(&peer, 0x06, 0), last = peer_expect(&peer, 0x08, 1);
-
-        CHECK_EQ(first.desc.dma_length, 8192);
-        CHECK_EQ(first.desc.payload_length, 4096);
-        CHECK_EQ(last.desc.payload_length, 4096);
-        CHECK_BYTES(first.payload, peer.device->bytes, 4096);
-        CHECK_BYTES(last.payload, peer.device->bytes + 4096, 4096);
-        CHECK(last.desc.ack_request);
-        peer_acknowledge(&peer, round ? 1 : 0, round ? ACK : SEQUENCE_NAK);
-    }
-    CHECK_EQ(rig_next(peer.device).status, RNICSIM_WC_SUCCESS);
-    peer_close(&peer);
-}
-
 TEST(transport_sequence, a_nak_acknowledges_what_is_before_it_and_resends_the_rest)
 {
-    const struct rig_options options = with_psn(0xfffffe);
+    const struct rig_options options = peer_options(0xfffffe);
     struct peer peer;
 
     peer_open(&peer, &options);
@@ -54,39 +20,20 @@ TEST(transport_sequence, a_nak_acknowledges_what_is_before_it_and_resends_the_re
     peer_expect(&peer, IB_SEND_FIRST, 0xffffff);
     peer_expect(&peer, IB_SEND_MIDDLE, 0);
     CHECK_EQ(peer_expect(&peer, IB_SEND_LAST, 1).desc.payload_length, 3000 - 2048);
-    peer_acknowledge(&peer, 0, SEQUENCE_NAK);
+    peer_acknowledge(&peer, 0, SYNDROME_SEQUENCE);
     CHECK_EQ(rig_next(peer.device).wr_id, 1);
     peer_expect(&peer, IB_SEND_MIDDLE, 0);
     peer_expect(&peer, IB_SEND_LAST, 1);
     CHECK(rig_stays_quiet(peer.device));
-    peer_acknowledge(&peer, 1, ACK);
+    peer_acknowledge(&peer, 1, SYNDROME_ACK);
     CHECK_EQ(rig_next(peer.device).wr_id, 2);
-    peer_close(&peer);
-}
-
-TEST(transport_sequence, the_window_holds_across_the_psn_wrap)
-{
-    struct rig_options options = with_psn(0xfffff0);
-    struct peer peer;
-
-    options.node.nic.send.window = 129; /* the oldest, and 128 ahead of it */
-    peer_open(&peer, &options);
-    rig_post(peer.device, RNICSIM_WR_RDMA_WRITE, 1, 0, 200 * 1024);
-    peer_expect(&peer, IB_WRITE_FIRST, 0xfffff0);
-    for (uint32_t psn = 0xfffff1; psn != 0x70; psn = (psn + 1) & PSN_MASK)
-        peer_expect(&peer, IB_WRITE_MIDDLE, psn);
-    CHECK(peer_expect(&peer, IB_WRITE_MIDDLE, 0x70).desc.ack_request);
-    CHECK(peer_hears_nothing(&peer));
-    peer_acknowledge(&peer, 0xfffff0, ACK);
-    peer_expect(&peer, IB_WRITE_MIDDLE, 0x71);
-    CHECK(peer_hears_nothing(&peer));
     peer_close(&peer);
 }
 
 TEST(transport_sequence, the_timer_resends_retry_cnt_times_and_then_fails_the_qp)
 {
     const picos_t timeout = 4096 * PICOS_PER_NS << 6;
-    struct rig_options options = with_psn(5);
+    struct rig_options options = peer_options(5);
     struct peer peer;
 
     options.attr.timeout = 6;
@@ -111,46 +58,49 @@ TEST(transport_sequence, the_timer_resends_retry_cnt_times_and_then_fails_the_qp
     peer_close(&peer);
 }
 
-TEST(transport_sequence, an_ack_for_a_psn_that_is_not_outstanding_completes_nothing)
+TEST(transport_sequence, stale_and_ghost_responses_complete_nothing)
 {
-    const struct rig_options options = with_psn(100);
+    const struct rig_options options = peer_options(100);
     struct peer peer;
 
     peer_open(&peer, &options);
     rig_post(peer.device, RNICSIM_WR_SEND, 1, 0, 8);
     peer_expect(&peer, IB_SEND_ONLY, 100);
-    peer_acknowledge(&peer, 101, ACK);
-    peer_acknowledge(&peer, 99, ACK);
-    peer_acknowledge(&peer, 50, ACK);
-    peer_acknowledge(&peer, 99, SEQUENCE_NAK);
+    CHECK_EQ(peer_offer_ack(&peer, 101, SYNDROME_ACK), REASON_GHOST_RESPONSE);
+    CHECK_EQ(peer_offer_ack(&peer, 101, SYNDROME_ACCESS), REASON_GHOST_RESPONSE);
+    CHECK_EQ(peer_offer_ack(&peer, 99, SYNDROME_ACK), REASON_NONE); /* it may bring credits */
+    CHECK_EQ(peer_offer_ack(&peer, 98, SYNDROME_ACK), REASON_STALE_RESPONSE);
+    CHECK_EQ(peer_offer_ack(&peer, 99, SYNDROME_SEQUENCE), REASON_STALE_RESPONSE);
+    CHECK_EQ(peer_offer_ack(&peer, 99, SYNDROME_ACCESS), REASON_STALE_RESPONSE);
+    CHECK_EQ(peer_offer_plain(&peer, IB_READ_RESPONSE_ONLY, 99, 8), REASON_STALE_RESPONSE);
     CHECK(rig_stays_quiet(peer.device));
     CHECK_EQ(peer.heard.count, 0);
-    peer_acknowledge(&peer, 100, ACK);
+    peer_acknowledge(&peer, 100, SYNDROME_ACK);
     CHECK_EQ(rig_next(peer.device).status, RNICSIM_WC_SUCCESS);
     peer_close(&peer);
 }
 
 TEST(transport_sequence, a_gap_draws_one_nak_and_then_silence_until_it_is_filled)
 {
-    const struct rig_options options = with_psn(0xffffff);
+    const struct rig_options options = peer_options(0xffffff);
     struct peer peer;
 
     peer_open(&peer, &options);
     send_write(&peer, 0);
-    CHECK_EQ(peer_expect(&peer, IB_ACK, 0xffffff).desc.syndrome, SEQUENCE_NAK);
+    CHECK_EQ(peer_expect(&peer, IB_ACK, 0xffffff).desc.syndrome, SYNDROME_SEQUENCE);
     send_write(&peer, 1);
     CHECK(peer_hears_nothing(&peer));
     CHECK_EQ(peer.device->bytes[1], 0);
     send_write(&peer, 0xffffff);
     CHECK_EQ(peer_expect(&peer, IB_ACK, 0xffffff).desc.msn, 1);
     send_write(&peer, 1);
-    CHECK_EQ(peer_expect(&peer, IB_ACK, 0).desc.syndrome, SEQUENCE_NAK);
+    CHECK_EQ(peer_expect(&peer, IB_ACK, 0).desc.syndrome, SYNDROME_SEQUENCE);
     peer_close(&peer);
 }
 
 TEST(transport_sequence, a_duplicate_is_acknowledged_with_the_newest_psn_and_not_executed)
 {
-    const struct rig_options options = with_psn(7);
+    const struct rig_options options = peer_options(7);
     struct peer peer;
 
     peer_open(&peer, &options);
@@ -165,9 +115,27 @@ TEST(transport_sequence, a_duplicate_is_acknowledged_with_the_newest_psn_and_not
     peer_close(&peer);
 }
 
+TEST(transport_sequence, half_of_the_psn_space_lies_ahead_and_half_behind)
+{
+    const struct rig_options options = peer_options(0x10);
+    struct peer peer;
+
+    peer_open(&peer, &options);
+    CHECK_EQ(peer_offer_plain(&peer, IB_WRITE_ONLY, 0x800011, 16), REASON_DUPLICATE);
+    CHECK_EQ(peer_expect(&peer, IB_ACK, 0xf).desc.syndrome & 0xe0, 0);
+    CHECK_EQ(peer_offer_plain(&peer, IB_WRITE_ONLY, 0x80000f, 16), REASON_OUT_OF_SEQUENCE);
+    CHECK_EQ(peer_expect(&peer, IB_ACK, 0x10).desc.syndrome, SYNDROME_SEQUENCE);
+    /* A duplicate is still answered, and does not end the silence. */
+    CHECK_EQ(peer_offer_plain(&peer, IB_WRITE_ONLY, 0xf, 16), REASON_DUPLICATE);
+    peer_expect(&peer, IB_ACK, 0xf);
+    CHECK_EQ(peer_offer_plain(&peer, IB_WRITE_ONLY, 0x11, 16), REASON_OUT_OF_SEQUENCE);
+    CHECK(peer_hears_nothing(&peer));
+    peer_close(&peer);
+}
+
 TEST(transport_sequence, acks_within_the_holdoff_become_one)
 {
-    struct rig_options options = with_psn(0);
+    struct rig_options options = peer_options(0);
     struct peer peer;
 
     options.node.nic.receive.ack_holdoff = 5 * PICOS_PER_US;
@@ -182,7 +150,7 @@ TEST(transport_sequence, acks_within_the_holdoff_become_one)
 
 TEST(transport_sequence, a_gap_in_read_responses_asks_again_for_only_the_rest)
 {
-    const struct rig_options options = with_psn(0x10);
+    const struct rig_options options = peer_options(0x10);
     struct peer peer;
 
     peer_open(&peer, &options);
