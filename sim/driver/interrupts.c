@@ -17,9 +17,9 @@ static void raise_qp_event(struct rnicsim_device *device, uint64_t handle, enum 
         qp->attr.qp_state = RNICSIM_QPS_ERR;
     /* As eHCA's driver does, a migration that the application did not arm is not reported. */
     if (type == RNICSIM_EVENT_PATH_MIG) {
-        if (qp->attr.path_mig_state != RNICSIM_MIG_REARM)
+        if (!qp->rearmed)
             return;
-        qp->attr.path_mig_state = RNICSIM_MIG_MIGRATED;
+        qp->rearmed = false;
     }
     events_add_async(&device->events, &qp->events, (struct rnicsim_async_event){.element.qp = qp, .event_type = type});
 }

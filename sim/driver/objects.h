@@ -119,6 +119,7 @@ struct rnicsim_qp {
     void *context;
     enum rnicsim_qp_type type;
     bool signal_all, pushes, uses_block, privileged;
+    bool rearmed; /* the application has asked for REARM, and has not been told of a migration since */
     struct rnicsim_qp_attr attr; /* as last set, with the capacities */
     struct list events;
 };

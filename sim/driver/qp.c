@@ -291,6 +291,7 @@ static void start_afresh(struct rnicsim_qp *qp)
 {
     purge_completions(qp);
     rewind_queues(qp);
+    qp->rearmed = false;
     qp->attr = (struct rnicsim_qp_attr){.cap = qp->attr.cap};
 }
 

@@ -240,6 +240,8 @@ int qp_block_modify(struct rnicsim_qp *qp, const struct rnicsim_qp_attr *attr, u
     if (error)
         return error;
     qp_attr_merge(&qp->attr, &next, mask);
+    if (mask & RNICSIM_QP_PATH_MIG_STATE && next.path_mig_state == RNICSIM_MIG_REARM)
+        qp->rearmed = true;
     if (purges)
         qp_announce(qp, &qp->sq);
     return next.qp_state == RNICSIM_QPS_INIT ? enable(qp, &block) : 0;
