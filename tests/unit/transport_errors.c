@@ -206,6 +206,23 @@ TEST(transport_errors, a_send_whose_key_cannot_be_invalidated_is_acknowledged_an
     rig_close(&rig);
 }
 
+TEST(transport_errors, an_xrc_srq_outside_the_domain_draws_nak_code_4)
+{
+    struct rig_options options = peer_options(0);
+    struct rnicsim_qp_init_attr target = {.qp_type = RNICSIM_QPT_XRC_RECV};
+    struct peer peer;
+
+    options.unconnected = true;
+    peer_open(&peer, &options);
+    REQUIRE_EQ(rnicsim_open_xrcd(peer.device->device, &target.xrcd), 0);
+    REQUIRE_EQ(rnicsim_create_qp(peer.device->pd, &target, &peer.device->qp), 0);
+    rig_connect(&peer.rig, peer.device->qp, peer.rig.b.qp);
+    CHECK_EQ(peer_offer_plain(&peer, IB_XRC | IB_SEND_ONLY, 0, 8), REASON_BAD_XRC_SRQ);
+    CHECK_EQ(peer_expect(&peer, IB_XRC | IB_ACK, 0).desc.syndrome, 0x64);
+    CHECK_EQ(peer_next_event(&peer), RNICSIM_EVENT_QP_REQ_ERR);
+    peer_close(&peer);
+}
+
 TEST(transport_errors, a_reset_qp_forgets_the_error_and_the_message_that_it_broke)
 {
     const struct rig_options options = peer_options(0);

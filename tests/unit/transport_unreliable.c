@@ -206,11 +206,11 @@ TEST(transport_ud, the_receive_begins_with_the_network_header)
     struct peer peer;
 
     open_with_receives(&peer, RNICSIM_QPT_UD, 3);
-    for (uint8_t encap = ENCAP_ROCE_V2_IPV4; encap <= ENCAP_ROCE_V1; encap++) {
+    for (unsigned encap = ENCAP_ROCE_V2_IPV4; encap <= ENCAP_ROCE_V1; encap++) {
         struct pkt_desc send = peer_packet(&peer, IB_UD | IB_SEND_ONLY_IMM, 9, 8);
         const uint8_t *grh = peer.device->bytes + (size_t)encap * 8192;
 
-        send.route.encap = encap;
+        send.route.encap = (uint8_t)encap;
         send.route.traffic_class = 0x62;
         send.src_qp = 0xabcdef;
         send.immediate = 0x11223344;

@@ -215,7 +215,7 @@ static enum reason take_nak(struct chip *chip, struct qp *qp, struct requester_c
         take_rnr_nak(chip, qp, requester, syndrome, ready);
     else if (syndrome == AETH_NAK_SEQUENCE)
         retry(chip, qp, requester, REASON_SEQUENCE_NAK, ready);
-    else if (syndrome == AETH_NAK_INVALID_REQUEST)
+    else if (syndrome == AETH_NAK_INVALID_REQUEST || syndrome == AETH_NAK_XRC_VIOLATION)
         requester_fail(chip, qp, requester, STATUS_REMOTE_INVALID_REQUEST, REASON_REMOTE_INVALID_REQUEST, ready);
     else if (syndrome == AETH_NAK_REMOTE_ACCESS)
         requester_fail(chip, qp, requester, STATUS_REMOTE_ACCESS, REASON_REMOTE_ACCESS, ready);
@@ -287,7 +287,7 @@ enum reason requester_receive(struct chip *chip, struct qp *qp, const struct inb
 
     if (sequence + !covers_itself > qp->never_sent)
         return sequence - requester->unacknowledged <= PSN_SPACE / 2 ? REASON_GHOST_RESPONSE : REASON_STALE_RESPONSE;
-    if (aeth_is_reserved(syndrome))
+    if (aeth_is_reserved(syndrome, requester->half.setup.service == IB_XRC))
         return REASON_RESERVED_SYNDROME;
     if (!acknowledge_before(chip, qp, requester, sequence, ready))
         return REASON_OUT_OF_SEQUENCE;

@@ -18,11 +18,14 @@ enum aeth_syndrome {
     AETH_NAK_INVALID_REQUEST,
     AETH_NAK_REMOTE_ACCESS,
     AETH_NAK_REMOTE_OPERATION,
+    AETH_NAK_XRC_VIOLATION, /* RD's "invalid RD request"; reserved on RC */
 };
 
-static inline bool aeth_is_reserved(uint8_t syndrome)
+static inline bool aeth_is_reserved(uint8_t syndrome, bool xrc)
 {
-    return syndrome > (AETH_RNR_NAK | AETH_VALUE_MASK) && (syndrome < AETH_NAK || syndrome > AETH_NAK_REMOTE_OPERATION);
+    const uint8_t last_nak = xrc ? AETH_NAK_XRC_VIOLATION : AETH_NAK_REMOTE_OPERATION;
+
+    return syndrome > (AETH_RNR_NAK | AETH_VALUE_MASK) && (syndrome < AETH_NAK || syndrome > last_nak);
 }
 
 /* The code for the most credits that does not overstate `count`. */

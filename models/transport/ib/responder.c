@@ -22,14 +22,14 @@ struct verdict verdict_remote_key(enum reason reason)
         .reason = reason, .syndrome = reason == REASON_DMA_FAILED ? AETH_NAK_REMOTE_OPERATION : AETH_NAK_REMOTE_ACCESS};
 }
 
-/* Only a fault of the opcode counts as an invalid request here. Lengths, alignment and read depth draw the same NAK,
- * but are access violations. */
+/* Only a fault of the opcode or the XRC SRQ counts as an invalid request here. Lengths, alignment and read depth draw
+ * the same NAK, but are access violations. */
 static enum async_event event_for(struct verdict verdict)
 {
-    if (verdict.syndrome != AETH_NAK_INVALID_REQUEST)
-        return verdict.syndrome == AETH_NAK_REMOTE_ACCESS ? ASYNC_ACCESS_ERROR : ASYNC_QP_CATASTROPHIC;
-    if (verdict.reason == REASON_BAD_LENGTH || verdict.reason == REASON_MISALIGNED_ATOMIC ||
-        verdict.reason == REASON_TOO_MANY_READS)
+    if (verdict.syndrome == AETH_NAK_REMOTE_OPERATION || verdict.syndrome == AETH_ACK)
+        return ASYNC_QP_CATASTROPHIC;
+    if (verdict.syndrome == AETH_NAK_REMOTE_ACCESS || verdict.reason == REASON_BAD_LENGTH ||
+        verdict.reason == REASON_MISALIGNED_ATOMIC || verdict.reason == REASON_TOO_MANY_READS)
         return ASYNC_ACCESS_ERROR;
     return ASYNC_INVALID_REQUEST;
 }
@@ -58,7 +58,7 @@ static struct verdict execute(struct request *request)
     if ((flags & OPCODE_XRCETH) &&
         (!srq_xrc_pd(request->chip, &responder->half, request->desc->xrc_srq, &request->user.pd, &request->ready) ||
          (responder->message != MESSAGE_NONE && request->desc->xrc_srq != responder->xrc_srq)))
-        return verdict_invalid(REASON_BAD_XRC_SRQ);
+        return (struct verdict){.reason = REASON_BAD_XRC_SRQ, .syndrome = AETH_NAK_XRC_VIOLATION};
     return flags & (OPCODE_SEND | OPCODE_WRITE) ? message_execute(request) : read_accept(request);
 }
 
