@@ -177,8 +177,9 @@ static int dispatch(struct control *control)
         [SCENARIO_OP_EXPECT_EVENT] = step_expect_event,
         [SCENARIO_OP_EXPECT_NO_EVENT] = step_expect_no_event,
     };
+    enum scenario_op op = control->step->op;
 
-    return scenario_step_posts(control->step) ? step_post(control) : steps[control->step->op](control);
+    return steps[op] ? steps[op](control) : step_post(control);
 }
 
 static void judge_result(struct control *control, int error)

@@ -86,6 +86,11 @@ static void start_afresh(struct end *end)
 
 static void resume(struct end *end)
 {
+    struct end *posting = end->side->app->unannounced;
+
+    /* The application keeps track of only one end whose receives are yet to be announced. */
+    if (posting)
+        receiver_announce(posting);
     end->paused = false;
     receiver_refill(end);
     receiver_announce(end);
