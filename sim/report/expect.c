@@ -26,18 +26,40 @@ static const char *after_part(const char *path, size_t length)
     return path[length] ? path + length + 1 : NULL;
 }
 
+/* Takes the number at the start of the rest of the path, if it is below `count`. */
+static bool take_index(struct lookup *lookup, uint32_t count, uint32_t *index)
+{
+    size_t length = strcspn(lookup->rest, ".");
+    unsigned long number = strtoul(lookup->rest, NULL, 10);
+
+    if (!length || strspn(lookup->rest, "0123456789") != length || number >= count)
+        return false;
+    *index = (uint32_t)number;
+    lookup->rest = after_part(lookup->rest, length);
+    return true;
+}
+
 static struct lookup enter_step(const struct scenario *scenario, const struct run_result *result, const char *path)
 {
     struct lookup lookup = {.rest = path};
-    size_t length = strcspn(path, ".");
-    unsigned long index = strtoul(path, NULL, 10);
+    uint32_t index;
 
-    if (length && strspn(path, "0123456789") == length && index < scenario->step_count) {
+    if (take_index(&lookup, scenario->step_count, &index))
         lookup.root = report_json_step(scenario, &scenario->steps[index], &result->steps[index]);
-        lookup.rest = after_part(path, length);
-    } else {
+    else
         text_append(&lookup.note, "steps count from 0, waits included, and the scenario has %u", scenario->step_count);
-    }
+    return lookup;
+}
+
+static struct lookup enter_fault(const struct scenario *scenario, const struct run_result *result, const char *path)
+{
+    struct lookup lookup = {.rest = path};
+    uint32_t index;
+
+    if (take_index(&lookup, scenario->fault_count, &index))
+        lookup.root = report_json_fault(scenario, result, index);
+    else
+        text_append(&lookup.note, "faults count from 0, and the scenario has %u", scenario->fault_count);
     return lookup;
 }
 
@@ -106,6 +128,8 @@ static struct lookup look_up(const struct scenario *scenario, const struct run_r
 
     if (starts_with(path, "steps."))
         lookup = enter_step(scenario, result, path + strlen("steps."));
+    else if (starts_with(path, "faults."))
+        lookup = enter_fault(scenario, result, path + strlen("faults."));
     else if (starts_with(path, "hosts."))
         lookup = enter_host(scenario, result, path + strlen("hosts."));
     else

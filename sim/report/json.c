@@ -108,6 +108,17 @@ struct json_object *report_json_host(const struct host_result *result)
     return host_json(result, WITH_ZEROS);
 }
 
+/* ---- Faults ---- */
+
+struct json_object *report_json_fault(const struct scenario *scenario, const struct run_result *result, uint32_t index)
+{
+    struct json_object *json = made(json_object_new_object());
+
+    put_text(json, "kind", scenario_fault_name(scenario->faults[index].kind));
+    put_count(json, "fired", result_firings(result, index));
+    return json;
+}
+
 /* ---- The whole ---- */
 
 static struct json_object *heading(const struct scenario *scenario, const struct run_result *result)
@@ -205,6 +216,7 @@ struct json_object *report_json_outline(const struct scenario *scenario, const s
 
     put_array(json, "steps");
     put_object(json, "hosts");
+    put_array(json, "faults");
     put_rtl(json, result);
     return json;
 }
@@ -214,11 +226,14 @@ struct json_object *report_json(const struct scenario *scenario, const struct ru
     struct json_object *json = heading(scenario, result);
     struct json_object *steps = put_array(json, "steps");
     struct json_object *hosts = put_object(json, "hosts");
+    struct json_object *faults = put_array(json, "faults");
 
     for (uint32_t i = 0; i < scenario->step_count; i++)
         append(steps, step_json(scenario, &scenario->steps[i], &result->steps[i], WITHOUT_ZEROS));
     for (uint32_t i = 0; i < scenario->host_count; i++)
         put(hosts, scenario->hosts[i].name, host_json(&result->hosts[i], WITHOUT_ZEROS));
+    for (uint32_t i = 0; i < scenario->fault_count; i++)
+        append(faults, report_json_fault(scenario, result, i));
     if (result->with_rtl) {
         struct json_object *rtl = put_rtl(json, result);
 

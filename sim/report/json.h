@@ -18,6 +18,7 @@ struct json_object *report_json_outline(const struct scenario *scenario, const s
 struct json_object *report_json_step(const struct scenario *scenario, const struct scenario_step *step,
                                      const struct step_result *result);
 struct json_object *report_json_host(const struct host_result *result);
+struct json_object *report_json_fault(const struct scenario *scenario, const struct run_result *result, uint32_t index);
 
 /* Adds the failures and the notes. */
 void report_json_add_remarks(struct json_object *json, const struct run_result *result);

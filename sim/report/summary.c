@@ -162,6 +162,16 @@ static void print_host(const char *name, const struct host_result *host, FILE *o
     fputc('\n', out);
 }
 
+static void print_faults(const struct scenario *scenario, const struct run_result *result, FILE *out)
+{
+    uint32_t shown = MIN(scenario->fault_count, ROWS_SHOWN);
+
+    for (uint32_t i = 0; i < shown; i++)
+        fprintf(out, "fault %u (%s): fired %s time%s\n", i, scenario_fault_name(scenario->faults[i].kind),
+                count_text(result_firings(result, i)).text, plural(result_firings(result, i)));
+    print_omitted(scenario->fault_count - shown, "fault", out);
+}
+
 void report_failures(const struct run_result *result, FILE *out)
 {
     for (const struct failure *failure = result->failures; failure < result->failures + result->failure_count;
@@ -210,6 +220,7 @@ void report_summary(const struct scenario *scenario, const struct run_result *re
     for (uint32_t i = 0; i < hosts; i++)
         print_host(scenario->hosts[i].name, &result->hosts[i], out);
     print_omitted(scenario->host_count - hosts, "host", out);
+    print_faults(scenario, result, out);
     if (result->with_rtl)
         fprintf(out, "rtl: %s frame%s matched the model, over %s cycles\n", count_text(result->rtl.frames).text,
                 plural(result->rtl.frames), count_text(result->rtl.cycles).text);

@@ -10,25 +10,6 @@
 
 /* ---- On the wire ---- */
 
-static struct wire_fault wire_fault_of(const struct scenario_fault *fault)
-{
-    static const enum fault_action actions[] = {[SCENARIO_FAULT_DROP] = FAULT_DROP,
-                                                [SCENARIO_FAULT_CORRUPT] = FAULT_CORRUPT,
-                                                [SCENARIO_FAULT_LOSS] = FAULT_LOSS};
-
-    return (struct wire_fault){
-        .action = actions[fault->kind],
-        .match = {.fields = (fault->from != SCENARIO_UNSET ? FAULT_MATCH_FROM : 0U) |
-                            (fault->psn != SCENARIO_UNSET ? FAULT_MATCH_PSN : 0U) |
-                            (fault->opcode != SCENARIO_UNSET ? FAULT_MATCH_OPCODE : 0U),
-                  .from = (uint32_t)fault->from,
-                  .psn = (uint32_t)fault->psn,
-                  .opcode = (uint8_t)fault->opcode},
-        .times = fault->times == SCENARIO_ALL ? FAULT_TIMES_ALL : fault->times,
-        .rate = fault->rate,
-    };
-}
-
 static struct fault_direction direction_from(const struct end *end)
 {
     return (struct fault_direction){.host = end->side->app->host->site.host, .dest_qp = end->peer->qpn};
@@ -37,7 +18,7 @@ static struct fault_direction direction_from(const struct end *end)
 /* Returns how many of the fabric's faults it took: one for each copy of the connection that it names. */
 static uint32_t add_fault(struct runner *runner, const struct scenario_fault *fault)
 {
-    struct wire_fault wire_fault = wire_fault_of(fault);
+    struct wire_fault wire_fault = scenario_wire_fault(fault, runner->origin);
 
     if (fault->conn == SCENARIO_UNSET) {
         fabric_add_fault(runner->world->fabric, &wire_fault);
@@ -46,7 +27,8 @@ static uint32_t add_fault(struct runner *runner, const struct scenario_fault *fa
 
     const struct side *from = &runner->sides[2 * fault->conn];
 
-    wire_fault.match.fields |= FAULT_MATCH_CONNECTION;
+    wire_fault.match.first_psn[0] = from->connection->psn;
+    wire_fault.match.first_psn[1] = from->connection->reverse_psn;
     for (uint32_t copy = 0; copy < from->connection->count; copy++) {
         wire_fault.match.connection[0] = direction_from(&from->ends[copy]);
         wire_fault.match.connection[1] = direction_from(from->ends[copy].peer);
@@ -134,48 +116,66 @@ void faults_disarm(struct runner *runner)
 
 /* ---- What became of them ---- */
 
-static void note_unmatched(struct runner *runner, uint32_t index)
+static struct fault_tally tally_on_wire(const struct runner *runner, uint32_t index)
 {
-    uint64_t matched = 0;
+    struct fault_tally sum = {0};
 
-    for (uint32_t number = runner->first_faults[index]; number < runner->first_faults[index + 1]; number++)
-        matched += fabric_fault_tally(runner->world->fabric, number).matched;
-    if (!matched)
-        result_note(runner->result, "faults[%u] (%s) never matched a packet", index,
-                    scenario_fault_name(runner->scenario->faults[index].kind));
+    for (uint32_t number = runner->first_faults[index]; number < runner->first_faults[index + 1]; number++) {
+        struct fault_tally copy = fabric_fault_tally(runner->world->fabric, number);
+
+        sum.matched += copy.matched;
+        sum.fired += copy.fired;
+    }
+    return sum;
 }
 
 /* `seen` counts the scenario's faults that have been looked at on each host. */
-static void note_unfired(struct runner *runner, uint32_t index, uint32_t *seen)
+static struct fault_tally tally_on_hosts(const struct runner *runner, uint32_t index, uint32_t *seen)
 {
-    const struct scenario_fault *fault = &runner->scenario->faults[index];
-    uint64_t matched = 0, fired = 0;
+    struct fault_tally sum = {0};
 
     for (uint32_t host = 0; host < runner->scenario->host_count; host++) {
-        if (!hits_host(fault, host))
+        if (!hits_host(&runner->scenario->faults[index], host))
             continue;
 
         const struct host_fault *planted =
             &faults_of(runner, host)->faults[first_of_scenario(runner, host) + seen[host]++];
 
-        matched = MAX(matched, planted->matched);
-        fired += planted->fired;
+        sum.matched = MAX(sum.matched, planted->matched);
+        sum.fired += planted->fired;
     }
-    if (!fired)
-        result_note(runner->result,
-                    "faults[%u] (%s) never fired: nth is %" PRIu64 ", and %" PRIu64 " operation%s matched", index,
-                    scenario_fault_name(fault->kind), fault->on_host.nth, matched, plural(matched));
+    return sum;
 }
 
-void faults_note_unused(struct runner *runner)
+static void note_if_unused(struct runner *runner, uint32_t index, struct fault_tally tally)
 {
+    const struct scenario_fault *fault = &runner->scenario->faults[index];
+    const char *name = scenario_fault_name(fault->kind);
+
+    if (is_on_host(fault) && !tally.fired)
+        result_note(runner->result,
+                    "faults[%u] (%s) never fired: nth is %" PRIu64 ", and %" PRIu64 " operation%s matched", index, name,
+                    fault->nth, tally.matched, plural(tally.matched));
+    else if (!tally.matched && fault->nth > 1)
+        result_note(runner->result, "faults[%u] (%s) never fired: nth is %" PRIu64 ", and fewer packets matched", index,
+                    name, fault->nth);
+    else if (!tally.matched)
+        result_note(runner->result, "faults[%u] (%s) never matched a packet", index, name);
+}
+
+void faults_collect(struct runner *runner)
+{
+    struct run_result *result = runner->result;
     uint32_t *seen = must_calloc(runner->scenario->host_count, sizeof *seen);
 
+    result->firings = must_calloc(runner->scenario->fault_count, sizeof *result->firings);
     for (uint32_t i = 0; i < runner->scenario->fault_count; i++) {
-        if (is_on_host(&runner->scenario->faults[i]))
-            note_unfired(runner, i, seen);
-        else
-            note_unmatched(runner, i);
+        struct fault_tally tally =
+            is_on_host(&runner->scenario->faults[i]) ? tally_on_hosts(runner, i, seen) : tally_on_wire(runner, i);
+
+        result->firings[i] = tally.fired;
+        if (result->ending == RUN_FINISHED || result->ending == RUN_STALLED)
+            note_if_unused(runner, i, tally);
     }
     free(seen);
 }

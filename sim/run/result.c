@@ -40,6 +40,7 @@ void result_destroy(struct run_result *result)
     for (uint32_t i = 0; i < result->host_count; i++)
         free(result->hosts[i].events);
     free(result->faulted);
+    free(result->firings);
     for (uint32_t i = 0; i < result->note_count; i++)
         free(result->notes[i]);
     free(result->rerun);

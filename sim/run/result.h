@@ -111,6 +111,7 @@ struct run_result {
     uint32_t step_count, host_count;
     struct step_result *steps;
     struct host_result *hosts;
+    uint64_t *firings; /* of each of the scenario's faults; NULL if the run never reached time 0 */
     struct failure failures[RESULT_MAX_REMARKS];
     char *notes[RESULT_MAX_REMARKS];
     uint32_t failure_count, note_count;
@@ -133,6 +134,11 @@ struct failure *result_fail(struct run_result *result, enum failure_kind kind, u
 void result_note(struct run_result *result, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 void host_result_add_event(struct host_result *host, const struct raised_event *event);
+
+static inline uint64_t result_firings(const struct run_result *result, uint32_t fault)
+{
+    return result->firings ? result->firings[fault] : 0;
+}
 
 /* "pass", "fail" or "interrupted". */
 const char *result_verdict(const struct run_result *result);

@@ -237,8 +237,7 @@ static void collect_result(struct session *session)
         collect_lockstep(session);
     if (result->ending == RUN_FINISHED)
         check_ends(runner);
-    if (result->ending == RUN_FINISHED || result->ending == RUN_STALLED)
-        faults_note_unused(runner);
+    faults_collect(runner);
 }
 
 static bool commit_files(struct session *session)

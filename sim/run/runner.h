@@ -285,8 +285,8 @@ void faults_plant_early(struct runner *runner);
 /* At time 0: the scenario's own. */
 void faults_plant(struct runner *runner);
 
-/* Notes those of the scenario that never fired. */
-void faults_note_unused(struct runner *runner);
+/* Stores how often each of the scenario's fired, and notes those that had no chance to. */
+void faults_collect(struct runner *runner);
 
 /* Ends the scenario's host faults. */
 void faults_disarm(struct runner *runner);

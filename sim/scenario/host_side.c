@@ -38,6 +38,8 @@ bool read_host_fault(struct reader *reader, const struct cursor *body, struct sc
     }
     fault->on_host.action = actions[fault->kind];
     fault->on_host.times = fault->times;
+    fault->on_host.nth = fault->nth;
+    fault->on_host.delay = fault->delay;
     reader->has_control_path = true;
     return named || reader_fail(reader, body,
                                 fault->kind == SCENARIO_FAULT_BUSY

@@ -83,18 +83,26 @@ static const struct key connection_rows[] = {
 const struct section connection_keys = {"a connection", "{name: q, from: a, to: b}", KEYS(connection_rows)};
 
 #define FAULT(member) FIELD(struct scenario_fault, member)
-#define LOSS          (1U << SCENARIO_FAULT_LOSS)
-#define WIRE          (1U << SCENARIO_FAULT_DROP | 1U << SCENARIO_FAULT_CORRUPT | LOSS)
-#define DELAY         (1U << SCENARIO_FAULT_DELAY)
+#define KIND(name)    (1U << SCENARIO_FAULT_##name)
+#define LOSS          KIND(LOSS)
+#define DELAY         KIND(DELAY)
+#define OUTAGE        KIND(LINK_DOWN)
+#define WIRE          (KIND(DROP) | KIND(CORRUPT) | LOSS | KIND(DUPLICATE) | KIND(REORDER) | KIND(ECN) | DELAY)
+#define CHANCE        .type = KEY_CHANCE, .quantity = QUANTITY_PROBABILITY, .max = PROBABILITY_ONE
+#define LONGEST_DELAY (1000 * PICOS_PER_S)
 #define ANY_POINT     (1U << SCENARIO_FAULT_LOSE | DELAY | 1U << SCENARIO_FAULT_FAIL)
 #define HOST          (ANY_POINT | 1U << SCENARIO_FAULT_BUSY)
 
 static const struct variant fault_variants[] = {
     [SCENARIO_FAULT_DROP]    = {"drop",    .help = "Drops matching frames."},
     [SCENARIO_FAULT_CORRUPT] = {"corrupt", .help = "Flips a bit in matching frames, so that their ICRC fails."},
-    [SCENARIO_FAULT_LOSS]    = {"loss",    .help = "Drops matching frames at random."},
+    [SCENARIO_FAULT_LOSS]    = {"loss",    .help = "Drops matching frames at random, singly or in bursts."},
+    [SCENARIO_FAULT_DUPLICATE] = {"duplicate", .help = "Delivers matching frames twice."},
+    [SCENARIO_FAULT_REORDER]   = {"reorder",   .help = "Holds matching frames back until later ones have passed."},
+    [SCENARIO_FAULT_ECN]       = {"ecn",       .help = "Marks matching frames as having met congestion."},
+    [SCENARIO_FAULT_LINK_DOWN] = {"link_down", .help = "A host's cable loses every frame, in both directions."},
     [SCENARIO_FAULT_LOSE]    = {"lose",    .help = "An operation on a host's side never happens, and nobody is told."},
-    [SCENARIO_FAULT_DELAY]   = {"delay",   .help = "It happens late."},
+    [SCENARIO_FAULT_DELAY]   = {"delay",   .help = "It happens late. A delay that names no operation makes matching frames late."},
     [SCENARIO_FAULT_FAIL]    = {"fail",    .help = "It ends in an error; one that has no answer is lost."},
     [SCENARIO_FAULT_BUSY]    = {"busy",    .help = "Firmware answers a command with \"long busy\"."},
 };
@@ -108,12 +116,34 @@ static const struct key fault_rows[] = {
      .help = "Matches this PSN, as it is on the wire."},
     {"opcode", FAULT(opcode), .type = KEY_OPCODE, .flags = KEY_OPTIONAL, .only = WIRE, .implied = "any",
      .help = "Matches this BTH opcode."},
-    {"times", FAULT(times), COUNT(1, MAX_PACKETS), .flags = KEY_OR_ALL, .only = ~LOSS, .fallback = "1",
+    {"relative_psn", FAULT(relative_psn), PSN, .flags = KEY_OPTIONAL, .only = WIRE, .implied = "any",
+     .help = "Matches the PSN this far past the connection's first. A response counts as the request that it answers."},
+    {"round", FAULT(round), COUNT(1, UINT32_MAX), .only = WIRE, .implied = "any",
+     .help = "Matches this copy of each PSN: 1 is the original, 2 its first retransmission."},
+    {"port", FAULT(port), COUNT(1, FABRIC_MAX_PORTS), .flags = KEY_OPTIONAL, .only = WIRE, .implied = "any",
+     .help = "Matches the frames that leave their sender by this port."},
+    {"host", FAULT(from), .type = KEY_HOST, .flags = KEY_REQUIRED, .only = OUTAGE, .help = "Whose cable it is."},
+    {"port", FAULT(port), COUNT(1, FABRIC_MAX_PORTS), .only = OUTAGE, .fallback = "1", .help = "The cable's port."},
+    {"start", FAULT(start), TIME(0, MAX_WAIT), .only = WIRE | OUTAGE, .fallback = "0",
+     .help = "When the fault begins, from the run's time 0."},
+    {"end", FAULT(end), TIME(0, MAX_WAIT), .flags = KEY_OPTIONAL, .only = WIRE | OUTAGE, .implied = "never",
+     .help = "When it is over, likewise."},
+    {"probability", FAULT(probability), CHANCE, .only = WIRE, .fallback = "100%",
+     .help = "The chance that a matching frame is hit. Giving it makes `all` the default of `times`."},
+    {"times", FAULT(times), COUNT(1, MAX_PACKETS), .flags = KEY_OR_ALL, .only = ~(LOSS | OUTAGE), .fallback = "1",
      .help = "How many matching frames or operations in a row are hit."},
     {"times", FAULT(times), COUNT(1, MAX_PACKETS), .flags = KEY_OR_ALL, .only = LOSS, .fallback = "all",
      .help = "The most frames that are lost."},
-    {"rate", FAULT(rate), .type = KEY_CHANCE, .quantity = QUANTITY_PROBABILITY, .max = PROBABILITY_ONE,
-     .flags = KEY_REQUIRED, .only = LOSS, .help = "The chance that each matching frame is lost."},
+    {"rate", FAULT(rate), CHANCE, .flags = KEY_REQUIRED, .only = LOSS,
+     .help = "The chance that each matching frame is lost."},
+    {"burst", STRUCTURE("a number from 1 to 1000000, whole or not"), .only = LOSS, .implied = "independent losses",
+     .help = "Loses the same share of the frames in runs of this mean length."},
+    {"after_delay", FAULT(delay), TIME(0, LONGEST_DELAY), .only = KIND(DUPLICATE), .fallback = "0",
+     .help = "How long after the frame its copy arrives."},
+    {"behind", FAULT(behind), COUNT(1, UINT32_MAX), .only = KIND(REORDER), .fallback = "1",
+     .help = "How many later frames from the same port overtake it."},
+    {"at_most", FAULT(delay), TIME(1, LONGEST_DELAY), .only = KIND(REORDER), .fallback = "100us",
+     .help = "It is let go after this time, even if fewer have passed."},
     {"at", FAULT(at), .type = KEY_HOST, .flags = KEY_OPTIONAL, .only = HOST, .implied = "each host",
      .help = "The host whose operations are counted and hit."},
     {"command", STRUCTURE("any, or a command"), .only = HOST, .help = "Hits commands, as firmware fetches them."},
@@ -122,9 +152,9 @@ static const struct key fault_rows[] = {
     {"interrupt", STRUCTURE("any, or a vector's number"), .only = ANY_POINT,
      .help = "Hits MSI-X messages. Vector 0 is the event ring's, and 1 to 4 are the completion vectors'."},
     {"event", STRUCTURE("any, or an event"), .only = ANY_POINT, .help = "Hits firmware's asynchronous events."},
-    {"nth", FAULT(on_host.nth), COUNT(1, MAX_PACKETS), .only = HOST, .fallback = "1",
-     .help = "The first operation that is hit, counting from 1 those that match after time 0."},
-    {"by", FAULT(on_host.delay), TIME(0, 1000 * PICOS_PER_S), .flags = KEY_REQUIRED, .only = DELAY, .help = "How late."},
+    {"nth", FAULT(nth), COUNT(1, MAX_PACKETS), .only = ~OUTAGE, .fallback = "1",
+     .help = "The first frame or operation that is hit, counting from 1 those that match after time 0."},
+    {"by", FAULT(delay), TIME(0, LONGEST_DELAY), .flags = KEY_REQUIRED, .only = DELAY, .help = "How late."},
 };
 
 const struct section fault_keys = {"a fault", "drop: {from: a, psn: 0}", KEYS(fault_rows), VARIANTS(fault_variants)};

@@ -24,6 +24,14 @@ bool read_steps(struct reader *reader, const struct cursor *list);
 /* Settles the connection, and the end of it, at which a step acts. */
 bool place_step(const struct reader *reader, const struct cursor *body, struct scenario_step *step);
 
+bool check_connection_end(const struct reader *reader, const struct cursor *at,
+                          const struct scenario_connection *connection, uint32_t host);
+
+/* wire_faults.c: the last finishes what the key table has read. */
+bool fault_is_on_host(const struct cursor *body, enum scenario_fault_kind kind);
+bool refuse_wire_keys(const struct reader *reader, const struct cursor *body);
+bool read_wire_fault(const struct reader *reader, const struct cursor *body, struct scenario_fault *fault);
+
 /* host_side.c and control_steps.c: the first two finish what the key table has read. */
 bool read_host_fault(struct reader *reader, const struct cursor *body, struct scenario_fault *fault);
 bool read_control_step(struct reader *reader, const struct cursor *body, struct step_draft *draft, uint32_t index);

@@ -67,7 +67,11 @@ enum scenario_fault_kind {
     SCENARIO_FAULT_DROP,
     SCENARIO_FAULT_CORRUPT,
     SCENARIO_FAULT_LOSS,
-    SCENARIO_FAULT_LOSE, /* this and the later ones are on the host's side */
+    SCENARIO_FAULT_DUPLICATE,
+    SCENARIO_FAULT_REORDER,
+    SCENARIO_FAULT_ECN,
+    SCENARIO_FAULT_LINK_DOWN,
+    SCENARIO_FAULT_LOSE, /* this and the later ones are on the host's side; a delay may be on either */
     SCENARIO_FAULT_DELAY,
     SCENARIO_FAULT_FAIL,
     SCENARIO_FAULT_BUSY,
@@ -79,8 +83,14 @@ struct scenario_fault {
     int64_t conn, from, psn, opcode; /* SCENARIO_UNSET matches any; `from` is the host that sends the frame */
     uint64_t times;                  /* or SCENARIO_ALL, which is the default of a loss */
     double rate;                     /* the chance that a matching frame is hit: 1 except for a loss */
-    int64_t at;                      /* the host of `on_host`; SCENARIO_UNSET for each of them */
-    struct host_fault on_host;       /* its action is HOST_FAULT_NONE in a fault on the wire */
+    int64_t relative_psn, port;      /* likewise optional; ports count from 1. `from` is also a link_down's host */
+    picos_t start, end;              /* from the run's time 0; `end` may be SCENARIO_UNSET */
+    picos_t delay;                   /* `by`, `after_delay` or `at_most` */
+    uint64_t nth;
+    uint32_t round, behind;
+    double probability, burst; /* `burst` is 0 for independent losses */
+    int64_t at;                /* the host of `on_host`; SCENARIO_UNSET for each of them */
+    struct host_fault on_host; /* its action is HOST_FAULT_NONE in a fault on the wire */
 };
 
 enum scenario_op {
@@ -181,6 +191,10 @@ void scenario_report(const struct scenario *scenario, FILE *out, struct position
 
 /* The file that a position lies in, or "--set" (its line and column then mean little). */
 const char *scenario_source_name(const struct scenario *scenario, struct position position);
+
+/* A fault on the wire as the fabric takes it, all but its connection's QP numbers and first PSNs. `origin` is the run's
+ * time 0 on the scheduler's clock. */
+struct wire_fault scenario_wire_fault(const struct scenario_fault *fault, picos_t origin);
 
 /* The words that scenarios use. */
 const char *scenario_op_name(enum scenario_op op);

@@ -90,8 +90,8 @@ bool read_connections(struct reader *reader, const struct cursor *list)
     return scenario->connections != NULL;
 }
 
-static bool check_end(const struct reader *reader, const struct cursor *at,
-                      const struct scenario_connection *connection, uint32_t host)
+bool check_connection_end(const struct reader *reader, const struct cursor *at,
+                          const struct scenario_connection *connection, uint32_t host)
 {
     const struct scenario_host *hosts = reader->scenario->hosts;
 
@@ -112,17 +112,16 @@ static bool read_fault(struct reader *reader, const struct cursor *item, struct 
         return false;
     fault->kind = (enum scenario_fault_kind)kind;
     fault->position = node_key(item->node, 0)->position;
-    if (fault->kind >= SCENARIO_FAULT_LOSE)
-        return read_host_fault(reader, &body, fault) &&
+    if (fault_is_on_host(&body, fault->kind))
+        return refuse_wire_keys(reader, &body) && read_host_fault(reader, &body, fault) &&
                add_up(reader, &body, total, fault->at == SCENARIO_UNSET ? reader->scenario->host_count : 1, MAX_FAULTS,
                       "faults, with one for each host");
+    if (!read_wire_fault(reader, &body, fault))
+        return false;
     if (fault->conn == SCENARIO_UNSET)
         return add_up(reader, &body, total, 1, MAX_FAULTS, "faults");
-    const struct scenario_connection *connection = &reader->scenario->connections[fault->conn];
-    struct cursor from = cursor_key(&body, "from");
-
-    return (fault->from == SCENARIO_UNSET || check_end(reader, &from, connection, (uint32_t)fault->from)) &&
-           add_up(reader, &body, total, connection->count, MAX_FAULTS, "faults, with one for each connection");
+    return add_up(reader, &body, total, reader->scenario->connections[fault->conn].count, MAX_FAULTS,
+                  "faults, with one for each connection");
 }
 
 bool read_faults(struct reader *reader, const struct cursor *list)
@@ -159,7 +158,7 @@ bool place_step(const struct reader *reader, const struct cursor *body, struct s
     if (!node_given(end.node))
         step->host = receives ? connection->to : connection->from;
     step->at_to_end = receives ? step->host == connection->to : step->host != connection->from;
-    if (!check_end(reader, &end, connection, step->host))
+    if (!check_connection_end(reader, &end, connection, step->host))
         return false;
     uint32_t destroyer = reader->ends_destroyed_by[2 * step->conn + step->at_to_end];
     struct cursor conn = cursor_key(body, "conn");
