@@ -108,8 +108,6 @@ static void on_mistake(struct runner *runner, const struct event *event)
 {
     struct app *app = &runner->apps[event->host];
 
-    if (faults_explain_mistake(app, event->reason))
-        return;
     app->result->mistakes[event->reason]++;
     if (runner->scenario->allowed_mistakes[event->reason])
         return;

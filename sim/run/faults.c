@@ -220,28 +220,6 @@ bool faults_explain_stall(const struct runner *runner)
     return fault && (runner->result->excused || (fault->point == POINT_DMA && fault->fired_kind == DMA_CQE));
 }
 
-/* The device cannot tell these reads, when they are made to fail, from reads at an address that its driver got wrong.
- */
-bool faults_explain_mistake(struct app *app, enum reason reason)
-{
-    const struct host_faults *set = &app->host->faults;
-    int purpose = reason == REASON_DMA_FAILED ? DMA_DMAE : DMA_CONTEXT;
-    uint64_t failed_reads = 0;
-
-    if (reason != REASON_DMA_FAILED && reason != REASON_NOT_SET_UP)
-        return false;
-    for (const struct host_fault *fault = set->faults; fault < set->faults + set->count; fault++) {
-        if (fault->point == POINT_DMA && fault->action != HOST_FAULT_DELAY && fault->fired_kind == purpose)
-            failed_reads += fault->fired;
-    }
-
-    uint64_t *explained = &app->mistakes_explained[purpose == DMA_DMAE];
-    bool is_new = failed_reads > *explained;
-
-    *explained = failed_reads;
-    return is_new;
-}
-
 void faults_count_operations(struct runner *runner)
 {
     for (uint32_t host = 0; host < runner->scenario->host_count; host++) {

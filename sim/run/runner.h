@@ -169,7 +169,6 @@ struct app {
 
     bool has_control_steps;
     struct scratch scratch;
-    uint64_t mistakes_explained[2]; /* failed reads of contexts, and by DMAE */
     struct fifo events;             /* of struct pending_event */
 };
 
@@ -296,9 +295,6 @@ void faults_end_phase(struct runner *runner, const char *phase, uint32_t step);
 
 /* Whether the fault of a case explains why requests never complete. */
 bool faults_explain_stall(const struct runner *runner);
-
-/* Whether what the device has just reported is only a fault that was planted. */
-bool faults_explain_mistake(struct app *app, enum reason reason);
 
 /* Stores how many operations of each kind there have been. */
 void faults_count_operations(struct runner *runner);
