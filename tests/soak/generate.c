@@ -19,6 +19,7 @@
 enum weather {
     WEATHER_AIMED,  /* a few faults, fewer than the retries */
     WEATHER_LIGHT,  /* some loss throughout */
+    WEATHER_STORM,  /* anything at all, for less time than the retries last */
     WEATHER_DOOMED, /* few retries, heavy loss and wrong keys: requests may fail, but only as a whole and in order */
 };
 
@@ -111,6 +112,12 @@ static void write_connection(struct generator *g, unsigned index)
     fprintf(g->out, ", min_rnr_timer: %u", PICK(g, 1, 1, 3, 6));
     if (chance(g, 15))
         fprintf(g->out, ", count: %u", PICK(g, 2, 5, 10));
+    if (chance(g, 15))
+        fputs(", push: true", g->out);
+    if (chance(g, 15))
+        fputs(", control_block: true", g->out);
+    if (!connection->manual_receives && chance(g, 15))
+        fputs(", srq: true", g->out);
     if (doomed)
         fprintf(g->out, ", retry_cnt: %u", below(g, 4));
     if (doomed)
@@ -126,10 +133,61 @@ static void write_aim(struct generator *g)
     fprintf(g->out, "conn: q%u, ", index);
     if (chance(g, 50))
         fprintf(g->out, "from: h%u, ", chance(g, 50) ? connection->from : connection->to);
-    if (chance(g, 60))
+    if (chance(g, 20))
+        fprintf(g->out, "round: %u, ", 1 + below(g, 3));
+    if (chance(g, 30))
         fprintf(g->out, "psn: 0x%x, ", (connection->psn + below(g, PICK(g, 3, 12, 60))) & 0xffffff);
+    else if (chance(g, 50))
+        fprintf(g->out, "relative_psn: %u, ", below(g, PICK(g, 3, 12, 60)));
     else
         fprintf(g->out, "opcode: %u, ", chance(g, 30) ? 0x11 : below(g, 0x15));
+}
+
+static unsigned timeout_ns(const struct generator *g)
+{
+    return 4096U << g->timeout;
+}
+
+/* Leaves the fault's map open. No frame is held for longer than `longest_ns`. */
+static void write_action(struct generator *g, unsigned longest_ns)
+{
+    const unsigned late_ns = 1 + below(g, PICK(g, 300, 5000, longest_ns));
+
+    switch (below(g, 8)) {
+    case 0:
+        fputs("  - corrupt: {", g->out);
+        break;
+    case 1:
+        fprintf(g->out, "  - duplicate: {after_delay: %uns, ", chance(g, 50) ? late_ns : 0);
+        break;
+    case 2:
+        fprintf(g->out, "  - delay: {by: %uns, ", late_ns);
+        break;
+    case 3:
+        fprintf(g->out, "  - reorder: {behind: %u, at_most: %uns, ", 1 + below(g, 5), late_ns);
+        break;
+    case 4:
+        fputs(chance(g, 30) ? "  - ecn: {" : "  - drop: {", g->out);
+        break;
+    default:
+        fputs("  - drop: {", g->out);
+    }
+}
+
+/* Without progress, a request can be retried for a NAK, its duplicate, a gap in a response, and one timeout for each
+ * that the storm lasts and one more. A storm of under three timeouts keeps that within seven. */
+static void write_storm(struct generator *g)
+{
+    const unsigned start = below(g, 10000), end = start + 1 + below(g, PICK(g, 20000, 2 * timeout_ns(g)));
+
+    if (chance(g, 30))
+        fprintf(g->out, "  - link_down: {host: h%u, start: %uns, end: %uns}\n", below(g, g->host_count), start, end);
+    if (chance(g, 30))
+        fprintf(g->out, "  - loss: {rate: 30%%, burst: %u, end: %uns}\n", 2 + below(g, 10), end);
+    for (unsigned left = 1 + below(g, 4); left; left--) {
+        write_action(g, timeout_ns(g) / 2);
+        fprintf(g->out, "probability: %u%%, end: %uns}\n", PICK(g, 5, 20, 50), end);
+    }
 }
 
 static void write_faults(struct generator *g)
@@ -139,10 +197,14 @@ static void write_faults(struct generator *g)
         fprintf(g->out, "  - loss: {rate: %s%%}\n", PICK_WORD(g, "0.5", "1", "2"));
     if (g->weather == WEATHER_DOOMED)
         fprintf(g->out, "  - loss: {rate: %u%%}\n", PICK(g, 0, 3, 20));
-    /* A lost packet costs at most one retry, and there are seven. */
+    if (g->weather == WEATHER_STORM || (g->weather == WEATHER_DOOMED && chance(g, 50))) {
+        write_storm(g);
+        return;
+    }
+    /* A fault on one packet costs at most one retry, and there are seven. */
     for (unsigned left = g->weather == WEATHER_AIMED ? 1 + below(g, 6) : 1, times; left; left -= times) {
         times = 1 + below(g, MIN(left, 3));
-        fprintf(g->out, "  - %s: {", PICK_WORD(g, "drop", "drop", "corrupt"));
+        write_action(g, 2 * timeout_ns(g));
         write_aim(g);
         fprintf(g->out, "times: %u}\n", times);
     }
@@ -225,10 +287,14 @@ void generate_scenario(uint64_t seed, FILE *out)
 {
     struct generator generator = {.rng = rng_stream(seed, 0), .out = out}, *g = &generator;
 
-    g->weather = PICK(g, WEATHER_AIMED, WEATHER_AIMED, WEATHER_LIGHT, WEATHER_LIGHT, WEATHER_DOOMED);
+    g->weather = PICK(g, WEATHER_AIMED, WEATHER_AIMED, WEATHER_LIGHT, WEATHER_STORM, WEATHER_STORM, WEATHER_DOOMED);
     g->timeout = g->weather == WEATHER_DOOMED ? PICK(g, 1, 3, 6) : PICK(g, 6, 7, 14);
     g->connection_count = 1 + below(g, PICK(g, 1, MAX_CONNECTIONS));
     fprintf(out, "seed: %" PRIu64 "\n", seed);
+    if (chance(g, 20))
+        fprintf(out, "short_of_wrap: %u\n", 1 + below(g, 20));
+    if (chance(g, 20))
+        fputs("check_rings: true\n", out);
     write_profile(g);
     write_network(g);
     fputs("connections:\n", out);
