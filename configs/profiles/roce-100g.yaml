@@ -7,8 +7,10 @@ clock: 250MHz  # The core clock, which all `cycles` count.
 
 # The cable, unless the scenario's `link` says otherwise.
 link:
-  rate: 100Gbps  # The speed in each direction.
-  delay: 500ns   # From one end of a cable to the other.
+  rate: 100Gbps    # The speed in each direction.
+  delay: 500ns     # From one end of a cable to the other.
+  layer: ethernet  # Ethernet carries RoCE; InfiniBand has an LRH and a VCRC.
+  ports: 1         # With 2, the second ports have a like network of their own.
 
 # The link to the host.
 pcie:

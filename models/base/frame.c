@@ -49,6 +49,7 @@ struct frame *frame_copy(const struct frame *frame)
     struct frame *copy = frame_from_bytes(frame->pool, frame->link, frame->bytes, frame->length);
 
     copy->hollow = frame->hollow;
+    copy->serial = frame->serial;
     return copy;
 }
 

@@ -21,6 +21,7 @@ struct frame {
     struct frame_pool *pool;
     uint8_t *bytes;  /* the first byte on the wire, inside `room` */
     picos_t arrival; /* for whichever queue holds the frame */
+    uint64_t serial; /* from 1, in the order in which NICs send; copies keep it. 0 if no NIC has sent it */
     uint32_t length; /* on Ethernet, without MAC padding and FCS */
     uint16_t references;
     uint8_t size_class;
@@ -33,6 +34,7 @@ struct frame {
 /* Recycles frames, so that nothing is allocated per packet. A zeroed pool is ready for use. */
 struct frame_pool {
     struct frame *free[FRAME_SIZE_CLASSES];
+    uint64_t last_serial;
 };
 
 /* An empty Ethernet frame with room for `payload_length` bytes at frame_payload_room(). */

@@ -29,6 +29,9 @@ enum event_kind {
     EVENT_OBJECTS_RESET,   /* the function closed or was reset, and has forgotten every object */
     EVENT_FRAME_DISTURBED, /* frame, reason, port, id; packet if known: wire fault `id` acts on it but does not lose it
                             */
+    EVENT_PACKET_LEFT,     /* frame, packet, qpn: a QP's packet leaves its NIC's MAC, for the wire or in loopback */
+    EVENT_PACKET_TAKEN,    /* frame, packet, qpn: a QP has acted on it. Each copy of a frame ends so, or is dropped */
+    EVENT_FRAME_COPIED,    /* frame: `length` copies of a multicast frame take its place */
     EVENT_KIND_COUNT
 };
 

@@ -120,8 +120,10 @@ static void flood(struct net_switch *sw, uint32_t sender, struct frame *frame, p
 
         copy->arrival = frame->arrival;
         copy->as_built = frame->as_built;
+        OBSERVE(sw->observer, EVENT_FRAME_COPIED, .host = sender, .time = now, .frame = frame, .length = 2);
         transmit(sw, sender, output, copy, now);
     }
+    OBSERVE(sw->observer, EVENT_FRAME_COPIED, .host = sender, .time = now, .frame = frame, .length = 0);
     frame_release(frame);
 }
 

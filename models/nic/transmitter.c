@@ -46,9 +46,13 @@ static void put_on_wire(struct transmitter *transmitter, struct mac *mac, const 
     mac->wire_free = start + time_for_bytes(chip->port_byte_time[packet->port], frame_wire_bytes(frame));
     if (packet->tag.request)
         requester_packet_sent(chip, &packet->tag, start);
+    frame->serial = ++frame->pool->last_serial;
+    SITE_OBSERVE(&chip->site, EVENT_PACKET_LEFT, .frame = frame, .packet = &packet->desc, .qpn = qpn);
     /* The network does not send multicast back, so the sender's own members get it here. */
-    if (packet->desc.dest_qp == MULTICAST_QPN && multicast_next_member(chip, &packet->desc.route, &(uint32_t){0}))
+    if (packet->desc.dest_qp == MULTICAST_QPN && multicast_next_member(chip, &packet->desc.route, &(uint32_t){0})) {
+        SITE_OBSERVE(&chip->site, EVENT_FRAME_COPIED, .frame = frame, .length = 2);
         receiver_accept(transmitter->loopback, packet->port, frame_hold(frame), mac->wire_free, true);
+    }
     if (is_for_ourselves(&packet->desc.route)) {
         receiver_accept(transmitter->loopback, packet->port, frame, mac->wire_free, true);
     } else if (mac->wire.deliver) {

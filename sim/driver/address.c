@@ -135,20 +135,22 @@ void address_store_link(uint8_t *link, const struct pkt_route *route)
     memcpy(link + QEDX_LINK_SRC_GID, route->src_gid, sizeof route->src_gid);
 }
 
-int address_packet_delay(uint64_t link_bits_per_second, uint8_t static_rate)
+uint64_t driver_static_rate(uint8_t static_rate)
 {
     /* By enum ibv_rate, from 2. */
     static const uint32_t megabits[] = {0,      0,      2500,   10000, 30000, 5000,   20000,  40000,
                                         60000,  80000,  120000, 14000, 56000, 112000, 168000, 25000,
                                         100000, 200000, 300000, 28000, 50000, 400000, 600000};
 
-    if (static_rate == 0)
-        return 0;
-    if (static_rate >= ARRAY_SIZE(megabits) || !megabits[static_rate])
-        return -EINVAL;
+    return static_rate < ARRAY_SIZE(megabits) ? megabits[static_rate] * UINT64_C(1000000) : 0;
+}
 
-    uint64_t path = megabits[static_rate] * UINT64_C(1000000);
+int address_packet_delay(uint64_t link_bits_per_second, uint8_t static_rate)
+{
+    const uint64_t path = driver_static_rate(static_rate);
 
+    if (!path)
+        return static_rate ? -EINVAL : 0;
     return path >= link_bits_per_second ? 0 : (int)MIN((link_bits_per_second + path / 2) / path - 1, UINT8_MAX);
 }
 

@@ -15,8 +15,12 @@
 #define DRIVER_MAX_SGES        4
 #define DRIVER_MAX_INLINE      256
 #define DRIVER_MAX_READ_DEPTH  128
+#define DRIVER_MAX_ATTACHMENTS 1024 /* of QPs to multicast groups */
 #define DRIVER_MAX_MESSAGE     (UINT32_C(1) << 31)
 #define DRIVER_MAX_REGION_SIZE MEMORY_MAX_ALLOCATION
+
+/* The bits per second of an ibv_rate; 0 if it names none. */
+uint64_t driver_static_rate(uint8_t static_rate);
 
 /* Blocks. Brings the host's NIC up. The host is borrowed. */
 int driver_open(struct host *host, struct rnicsim_device **device);

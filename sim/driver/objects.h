@@ -118,8 +118,8 @@ struct rnicsim_qp {
     uint64_t handle;
     void *context;
     enum rnicsim_qp_type type;
-    bool signal_all, pushes, uses_block, privileged;
-    bool rearmed; /* the application has asked for REARM, and has not been told of a migration since */
+    bool signal_all, pushes, uses_block, privileged, no_credits;
+    bool rearmed;                /* the application has asked for REARM, and has not been told of a migration since */
     struct rnicsim_qp_attr attr; /* as last set, with the capacities */
     struct list events;
 };

@@ -8,7 +8,8 @@
 #include "driver/transitions.h"
 
 #define KNOWN_CREATE_FLAGS                                                                                             \
-    (RNICSIM_QP_CREATE_CONTROL_BLOCK | RNICSIM_QP_CREATE_PUSH_DOORBELLS | RNICSIM_QP_CREATE_PRIVILEGED)
+    (RNICSIM_QP_CREATE_CONTROL_BLOCK | RNICSIM_QP_CREATE_PUSH_DOORBELLS | RNICSIM_QP_CREATE_PRIVILEGED |               \
+     RNICSIM_QP_CREATE_NO_CREDITS)
 
 /* Nothing tells a lost destroy event from a late one, so it is given up only long after any command would be. */
 #define DESTROY_EVENT_PATIENCE (60 * PICOS_PER_S)
@@ -259,6 +260,7 @@ int rnicsim_create_qp(struct rnicsim_pd *pd, const struct rnicsim_qp_init_attr *
         .type = attr->qp_type,
         .signal_all = attr->sq_sig_all,
         .privileged = attr->create_flags & RNICSIM_QP_CREATE_PRIVILEGED,
+        .no_credits = attr->create_flags & RNICSIM_QP_CREATE_NO_CREDITS,
         .pushes = attr->create_flags & RNICSIM_QP_CREATE_PUSH_DOORBELLS,
         .uses_block = !qp_type_is_reliable(attr->qp_type) || device->host->link_layer == LINK_INFINIBAND ||
                       attr->create_flags & RNICSIM_QP_CREATE_CONTROL_BLOCK,

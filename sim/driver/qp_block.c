@@ -231,6 +231,8 @@ int qp_block_modify(struct rnicsim_qp *qp, const struct rnicsim_qp_attr *attr, u
     if (error)
         return error;
     set_state(&block, qp->type, from, next.qp_state);
+    if (qp->no_credits && next.qp_state == RNICSIM_QPS_RTR)
+        SET(&block, NO_CREDITS, 1);
 
     bool purges = from == RNICSIM_QPS_SQE && next.qp_state == RNICSIM_QPS_RTS;
 

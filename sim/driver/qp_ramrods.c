@@ -80,7 +80,7 @@ static int create_responder(const struct change *change)
 {
     struct rnicsim_qp *qp = change->qp;
     const struct rnicsim_qp_attr *attr = &change->attr;
-    const uint32_t receives = qp->srq ? QED_RESPONDER_USES_SRQ : QED_RESPONDER_CREDITS;
+    const uint32_t receives = qp->srq ? QED_RESPONDER_USES_SRQ : flag_if(!qp->no_credits, QED_RESPONDER_CREDITS);
     uint8_t data[QED_RESPONDER_BYTES] = {[QED_RESPONDER_READ_DEPTH] = attr->max_dest_rd_atomic,
                                          [QED_RESPONDER_TRAFFIC_CLASS] = change->route.traffic_class,
                                          [QED_RESPONDER_HOP_LIMIT] = change->route.hop_limit};

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/bytes.h"
 #include "run/control.h"
 #include "run/pattern.h"
 
@@ -102,38 +103,53 @@ static bool create_srq(struct side *side)
     struct rnicsim_srq_init_attr attr = {
         .attr = {.max_wr = side->receive_ring * side->connection->count, .max_sge = 1}};
 
-    return !side->connection->srq ||
-           succeeded(side->app, rnicsim_create_srq(side->app->pd, &attr, &side->srq), "create an SRQ");
+    if (!side->connection->srq || end_qp_type(side->ends) == RNICSIM_QPT_XRC_SEND)
+        return true;
+    if (end_qp_type(side->ends) == RNICSIM_QPT_XRC_RECV) {
+        if (!succeeded(side->app, rnicsim_open_xrcd(side->app->device, &side->xrcd), "open an XRC domain"))
+            return false;
+        attr.xrcd = side->xrcd;
+        attr.cq = side->app->receive_cq.cq;
+    }
+    if (!succeeded(side->app, rnicsim_create_srq(side->app->pd, &attr, &side->srq), "create an SRQ"))
+        return false;
+    side->srq_num = rnicsim_srq_num(side->srq);
+    return true;
 }
 
 static bool create_qp(struct end *end)
 {
     const struct side *side = end->side;
     struct app *app = side->app;
+    const bool xrc = side->connection->transport == SCENARIO_TRANSPORT_XRC;
     struct rnicsim_qp_init_attr attr = {
         .qp_context = end,
-        .send_cq = app->send_cq.cq,
-        .recv_cq = app->receive_cq.cq,
-        .srq = side->srq,
+        .send_cq = side->xrcd ? NULL : app->send_cq.cq,
+        .recv_cq = xrc ? NULL : app->receive_cq.cq,
+        .srq = xrc ? NULL : side->srq,
+        .xrcd = side->xrcd,
         .cap = {.max_send_wr = side->send_ring,
                 .max_recv_wr = side->receive_ring,
                 .max_send_sge = side->send_segments,
                 .max_recv_sge = side->receive_segments,
                 .max_inline_data = side->inline_bytes},
-        .qp_type = RNICSIM_QPT_RC,
-        .create_flags = qp_create_flags(side->connection->control_block, side->connection->push),
+        .qp_type = end_qp_type(end),
+        .create_flags = qp_create_flags(side->connection->control_block, side->connection->push) |
+                        (side->connection->credits ? 0U : RNICSIM_QP_CREATE_NO_CREDITS),
     };
 
     if (!succeeded(app, rnicsim_create_qp(app->pd, &attr, &end->qp), "create a QP"))
         return false;
     end->qpn = rnicsim_qp_num(end->qp);
+    if (side->connection->atomic_word)
+        store_le64((uint8_t *)app->region.bytes + word_position(end), side->connection->atomic_word);
     return true;
 }
 
 struct rnicsim_qp_attr connection_attributes(const struct end *end)
 {
     const struct scenario_connection *connection = end->side->connection;
-    bool is_from = end->side < end->side->peer;
+    bool is_from = side_is_from(end->side);
 
     return (struct rnicsim_qp_attr){
         .path_mtu = scenario_mtu_code(connection->mtu),
@@ -143,7 +159,11 @@ struct rnicsim_qp_attr connection_attributes(const struct end *end)
         .max_rd_atomic = connection->read_depth,
         .max_dest_rd_atomic = connection->read_depth,
         .min_rnr_timer = connection->min_rnr_timer,
-        .port_num = 1,
+        .qkey = connection->qkey,
+        .ah_attr.static_rate = connection->static_rate,
+        .port_num = connection->port,
+        .alt_port_num = connection->port == 1 ? 2 : 1,
+        .alt_timeout = connection->timeout,
         .timeout = connection->timeout,
         .retry_cnt = connection->retry_cnt,
         .rnr_retry = connection->rnr_retry,
@@ -153,15 +173,24 @@ struct rnicsim_qp_attr connection_attributes(const struct end *end)
 static bool connect_qp(struct end *end)
 {
     struct app *app = end->side->app;
-    struct rnicsim_qp_attr attr = connection_attributes(end);
 
-    aim_at_peer(&attr, end->peer->side->app, end->peer->qpn);
-    if (!succeeded(app, driver_connect_qp(end->qp, &attr), "connect a QP"))
+    if (!succeeded(app, end_connect(end), "connect a QP"))
         return false;
     receiver_refill(end);
     receiver_announce(end);
     /* The CPU's clock must not run far ahead of the scheduler's. */
     sched_advance(&app->runner->world->sched, host_time(app->host));
+    return true;
+}
+
+static bool join_group(struct runner *runner, struct side *member)
+{
+    if (!create_srq(member))
+        return false;
+    for (struct end *end = member->ends; end < member->ends + member->connection->count; end++) {
+        if (!runner_keep_going(runner) || !create_qp(end) || !connect_qp(end))
+            return false;
+    }
     return true;
 }
 
@@ -194,7 +223,7 @@ static void index_ends(struct runner *runner)
         app->ends = must_calloc(app->end_count, sizeof(struct end *));
         app->end_count = 0;
     }
-    for (uint32_t i = 0; i < 2 * scenario->connection_count; i++) {
+    for (uint32_t i = 0; i < runner->side_count; i++) {
         struct side *side = &runner->sides[i];
 
         for (uint32_t copy = 0; copy < side->connection->count; copy++)
@@ -216,6 +245,11 @@ bool bring_up(struct runner *runner)
         if (!connect_copies(runner, &runner->sides[2 * i]))
             return false;
     }
+    for (uint32_t i = 2 * scenario->connection_count; i < runner->side_count; i++) {
+        if (!join_group(runner, &runner->sides[i]))
+            return false;
+    }
     index_ends(runner);
+    flights_start(runner);
     return true;
 }

@@ -65,7 +65,7 @@ static inline struct object *step_object(const struct control *control, enum obj
 
 static inline struct side *step_side(const struct control *control)
 {
-    return &control->runner->sides[2 * control->step->conn + control->step->at_to_end];
+    return side_of_step(control->runner, control->step);
 }
 
 /* ---- control.c ---- */

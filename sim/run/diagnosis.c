@@ -51,12 +51,18 @@ static void on_drop(struct runner *runner, const struct event *event)
                  parsed.desc.psn);
 }
 
+/* Whether memory and receives may hold what nobody posted. */
+static bool is_forged(const struct end *end)
+{
+    return end->side->forged || runner_of(end)->all_forged;
+}
+
 /* Whether the end has posted a message for which no released step will post a receive. */
 static bool lacks_receive(const struct end *end)
 {
     const struct end *peer = end->peer;
 
-    return end->messages_posted > receives_posted(peer) && !peer->receives.count &&
+    return (end->messages_posted > receives_posted(peer) || is_forged(end)) && !peer->receives.count &&
            peer->receiving.step >= runner_of(end)->released;
 }
 
@@ -165,20 +171,18 @@ static void tell_error(char **cause, const struct end *end)
 }
 
 /* From the effect back towards its causes. */
-static char *explain(const struct end *end)
+void diagnosis_add_clues(char **cause, const struct end *end)
 {
     const struct end *peer = end->peer;
-    char *cause = NULL;
 
-    tell_error(&cause, end);
-    tell(&cause, end, "went back", "time", &end->retry);
-    tell(&cause, peer, "sent", "NAK", &peer->nak);
-    tell_error(&cause, peer);
-    tell(&cause, peer, "discarded", "packet", &peer->refused);
-    tell(&cause, peer, "missed", "packet", &peer->lost);
-    tell(&cause, end, "discarded", "packet", &end->refused);
-    tell(&cause, end, "missed", "packet", &end->lost);
-    return cause;
+    tell_error(cause, end);
+    tell(cause, end, "went back", "time", &end->retry);
+    tell(cause, peer, "sent", "NAK", &peer->nak);
+    tell_error(cause, peer);
+    tell(cause, peer, "discarded", "packet", &peer->refused);
+    tell(cause, peer, "missed", "packet", &peer->lost);
+    tell(cause, end, "discarded", "packet", &end->refused);
+    tell(cause, end, "missed", "packet", &end->lost);
 }
 
 /* As in "steps[2] (write on q): request 7 " or, with no step, "connection q at a: ". */
@@ -208,7 +212,7 @@ static void fail_with(const struct end *end, enum failure_kind kind, uint32_t st
     struct failure *failure = result_fail(runner->result, kind, step, runner_time(runner), "%s", text);
 
     if (failure)
-        failure->cause = explain(end);
+        diagnosis_add_clues(&failure->cause, end);
     free(text);
 }
 
@@ -247,6 +251,8 @@ void fail_check(struct end *end, enum failure_kind kind, uint32_t step, uint64_t
     struct runner *runner = runner_of(end);
     va_list arguments;
 
+    if (is_forged(end) && (kind == FAILURE_PAYLOAD || kind == FAILURE_COMPLETION))
+        return;
     if (step != NO_STEP) {
         if (runner->plans[step].check_failed)
             return;
@@ -281,6 +287,8 @@ static void fail_outstanding(const struct end *end)
 
     if (end->state == RNICSIM_QPS_SQD)
         text_append(&text, "waits for its QP to leave SQD");
+    else if (end->stream.halted)
+        text_append(&text, "waits for its QP to leave SQE; wait for a time, then add modify_qp with state: RTS");
     else if (!end->futile_rnr_naks)
         text_append(&text, "waits for an answer from %s, but nothing is in flight and no timer runs%s", peer,
                     end->side->connection->timeout ? "" : " (timeout 0 waits for ever)");
@@ -304,7 +312,7 @@ static void fail_unposted(const struct end *end)
 
 void fail_stall(struct runner *runner)
 {
-    for (uint32_t i = 0; i < 2 * runner->scenario->connection_count; i++) {
+    for (uint32_t i = 0; i < runner->side_count; i++) {
         const struct side *side = &runner->sides[i];
 
         for (const struct end *end = side->ends; end < side->ends + side->connection->count; end++) {

@@ -1,7 +1,7 @@
 /* Works out, before anything runs, how large each ring and buffer must be and where it lies. */
 #include <stdlib.h>
 
-#include "run/runner.h"
+#include "run/packets.h"
 #include "run/text.h"
 #include "scenario/units.h"
 
@@ -15,6 +15,10 @@
 /* Beyond two for each message in flight, so that a receiver that is a little late holds nothing up. */
 #define SPARE_RECEIVES 8
 
+/* Generous guesses. Where they fall short, an unreliable sender waits for buffers or receives. */
+#define TIME_IN_HOSTS (6 * PICOS_PER_US)
+#define SHORTEST_POST (100 * PICOS_PER_NS)
+
 static uint64_t add_saturating(uint64_t a, uint64_t b)
 {
     return a + b < a ? UINT64_MAX : a + b;
@@ -25,15 +29,13 @@ static bool is_wait_all(const struct scenario_step *step)
     return step->op == SCENARIO_OP_WAIT && step->wait == SCENARIO_ALL;
 }
 
-static void make_side(struct runner *runner, uint32_t index)
+static void make_side(struct side *side, const struct scenario_connection *connection, struct app *app,
+                      struct side *peer)
 {
-    const struct scenario_connection *connection = &runner->scenario->connections[index / 2];
-    struct side *side = &runner->sides[index];
-
     *side = (struct side){
         .connection = connection,
-        .app = &runner->apps[index % 2 ? connection->to : connection->from],
-        .peer = &runner->sides[index ^ 1],
+        .app = app,
+        .peer = peer,
         .ends = must_calloc(connection->count, sizeof *side->ends),
         .first_send = NO_STEP,
         .first_recv = NO_STEP,
@@ -42,6 +44,30 @@ static void make_side(struct runner *runner, uint32_t index)
         .free_srq_slots = FIFO_OF(uint64_t),
     };
     side->app->end_count += connection->count;
+}
+
+static void make_sides(struct runner *runner)
+{
+    const struct scenario *scenario = runner->scenario;
+
+    runner->side_count = 2 * scenario->connection_count;
+    for (uint32_t i = 0; i < scenario->connection_count; i++)
+        runner->side_count += MAX(scenario->connections[i].member_count, 1) - 1;
+    runner->sides = must_calloc(runner->side_count, sizeof *runner->sides);
+
+    struct side *spare = runner->sides + 2 * (size_t)scenario->connection_count;
+
+    for (size_t i = 0; i < scenario->connection_count; i++) {
+        const struct scenario_connection *connection = &scenario->connections[i];
+        struct side *from = &runner->sides[2 * i], *to = from + 1;
+
+        make_side(from, connection, &runner->apps[connection->from], to);
+        make_side(to, connection, &runner->apps[connection->to], from);
+        for (uint32_t member = 1; member < connection->member_count; member++) {
+            to = to->next_member = spare++;
+            make_side(to, connection, &runner->apps[connection->members[member]], from);
+        }
+    }
 }
 
 static void make_ends(struct side *side)
@@ -59,6 +85,7 @@ static void make_ends(struct side *side)
             .next_local = NO_SLOT,
             .next_remote = NO_SLOT,
             .expected_error_step = NO_STEP,
+            .peer_word = side->connection->atomic_word,
             .receiving = {.end = end, .step = side->first_recv},
             .receives = FIFO_OF(struct receive),
             .inbound = FIFO_OF(struct message),
@@ -75,7 +102,7 @@ static void link_steps(struct runner *runner)
         if (step->op == SCENARIO_OP_WAIT || step->control || !step->count)
             continue;
 
-        struct side *side = &runner->sides[2 * step->conn + step->at_to_end];
+        struct side *side = side_of_step(runner, step);
         uint32_t *first = step->op == SCENARIO_OP_RECV ? &side->first_recv : &side->first_send;
 
         runner->plans[i].side = side;
@@ -96,19 +123,37 @@ static struct slot_pool *claim_slots(struct app *app, enum pool_role role, struc
     return pool;
 }
 
+/* How many of the step's messages may have completed and still be on their way: none if the service is reliable. */
+static uint64_t completed_in_flight(const struct side *side, const struct scenario_step *step)
+{
+    const struct link_config *link = &side->app->runner->scenario->link;
+    const double each = (double)step->size * 8 * PICOS_PER_S / (double)link->bits_per_second;
+
+    if (!side_is_unreliable(side))
+        return 0;
+    return 2 + (uint64_t)((double)(2 * link->delay + TIME_IN_HOSTS) / MAX(each, (double)SHORTEST_POST));
+}
+
+static void expect_messages(struct side *receiver, const struct scenario_step *step)
+{
+    /* A fault may double an unreliable message. */
+    receiver->messages = add_saturating(receiver->messages, step->count << side_is_unreliable(receiver));
+    receiver->messages_in_flight = MAX(receiver->messages_in_flight, completed_in_flight(receiver, step));
+    if (step->op == SCENARIO_OP_SEND)
+        receiver->largest_send = MAX(receiver->largest_send, step->size + side_preamble(receiver));
+}
+
 static void plan_request_buffers(struct step_plan *plan, const struct scenario_step *step)
 {
     struct side *side = plan->side;
-    uint64_t slots = MIN(step->count, step->depth) * side->connection->count;
+    uint64_t slots = MIN(step->count, step->depth + completed_in_flight(side, step)) * side->connection->count;
 
     plan->local = claim_slots(side->app, step_is_atomic(step) ? POOL_ATOMIC_RESULTS : POOL_LOCAL,
                               local_placement(step, 0), slots);
     if (step->op == SCENARIO_OP_WRITE || step->op == SCENARIO_OP_READ)
         plan->remote = claim_slots(side->peer->app, POOL_REMOTE, remote_placement(step, 0), slots);
-    if (step_uses_receives(step))
-        side->peer->messages = add_saturating(side->peer->messages, step->count);
-    if (step->op == SCENARIO_OP_SEND)
-        side->peer->largest_send = MAX(side->peer->largest_send, step->size);
+    for (struct side *receiver = side->peer; receiver && step_uses_receives(step); receiver = receiver->next_member)
+        expect_messages(receiver, step);
     if (step->is_inline)
         side->inline_bytes = MAX(side->inline_bytes, step->size);
     side->send_segments = MAX(side->send_segments, step->sges);
@@ -188,8 +233,8 @@ static void plan_receive_queue(struct runner *runner, struct side *side)
         side->receive_stride = MAX(side->receive_stride, slot_stride(local_placement(step, 0)));
         side->receive_segments = MAX(side->receive_segments, step->sges);
     }
-    if (side->connection->receives == SCENARIO_RECEIVES_AUTO)
-        automatic = MIN(side->messages, 2 * (uint64_t)side->peer->send_ring + SPARE_RECEIVES);
+    if (side->connection->receives == SCENARIO_RECEIVES_AUTO && !side_is_scripted(side))
+        automatic = MIN(side->messages, 2 * (side->peer->send_ring + side->messages_in_flight) + SPARE_RECEIVES);
 
     uint64_t most = MIN(ring_limit(app), DRIVER_MAX_WRS / (side->connection->srq ? side->connection->count : 1));
     uint64_t wanted = MAX(1, MIN(manual + automatic, most));
@@ -242,6 +287,8 @@ static bool lay_out_regions(struct runner *runner, uint32_t side_count)
     for (struct side *side = runner->sides; side < runner->sides + side_count; side++) {
         side->word_position = side->app->region.length;
         side->app->region.length += side->connection->count * sizeof(uint64_t);
+        if (side->injection_bytes)
+            side->injection_position = reserve_pages(side->app, side->injection_bytes);
     }
     for (struct app *app = runner->apps; app < runner->apps + runner->scenario->host_count; app++) {
         place_pools(app, true);
@@ -307,20 +354,18 @@ static void plan_control_steps(struct runner *runner)
 bool plan_run(struct runner *runner)
 {
     const struct scenario *scenario = runner->scenario;
-    uint32_t side_count = 2 * scenario->connection_count;
 
     runner->apps = must_calloc(scenario->host_count, sizeof *runner->apps);
-    runner->sides = must_calloc(side_count, sizeof *runner->sides);
     runner->plans = must_calloc(scenario->step_count, sizeof *runner->plans);
     for (uint32_t i = 0; i < scenario->host_count; i++)
         runner->apps[i] =
             (struct app){.runner = runner, .name = scenario->hosts[i].name, .result = &runner->result->hosts[i]};
-    for (uint32_t i = 0; i < side_count; i++)
-        make_side(runner, i);
+    make_sides(runner);
     link_steps(runner);
     plan_control_steps(runner);
-    plan_queues(runner, side_count);
-    return lay_out_regions(runner, side_count);
+    plan_injections(runner);
+    plan_queues(runner, runner->side_count);
+    return lay_out_regions(runner, runner->side_count);
 }
 
 void plan_release(struct runner *runner)
@@ -329,13 +374,14 @@ void plan_release(struct runner *runner)
 
     for (uint32_t i = 0; i < scenario->step_count; i++)
         latency_release(&runner->plans[i].latency);
-    for (uint32_t i = 0; i < 2 * scenario->connection_count; i++) {
+    for (uint32_t i = 0; i < runner->side_count; i++) {
         struct side *side = &runner->sides[i];
 
         for (struct end *end = side->ends; end < side->ends + side->connection->count; end++) {
             fifo_release(&end->requests);
             fifo_release(&end->receives);
             fifo_release(&end->inbound);
+            fifo_release(&end->stream.flights);
         }
         fifo_release(&side->free_srq_slots);
         free(side->ends);
@@ -345,6 +391,7 @@ void plan_release(struct runner *runner)
         fifo_release(&runner->apps[i].events);
         free(runner->apps[i].ends);
     }
+    fifo_release(&runner->tracked);
     free(runner->plans);
     free(runner->sides);
     free(runner->apps);

@@ -3,23 +3,25 @@
 #include "run/control.h"
 
 /* What verbs requires for the move. Only the move to RTS depends on where it starts. */
-static unsigned required_mask(enum rnicsim_qp_state from, const struct rnicsim_qp_attr *attr, unsigned mask)
+static unsigned required_mask(enum rnicsim_qp_type type, enum rnicsim_qp_state from, const struct rnicsim_qp_attr *attr,
+                              unsigned mask)
 {
     enum rnicsim_qp_state to = attr->qp_state;
 
     if (!(mask & RNICSIM_QP_STATE))
         return 0;
-    return transition_requires(RNICSIM_QPT_RC, to == RNICSIM_QPS_INIT || to == RNICSIM_QPS_RTR ? to - 1 : from, to);
+    return transition_requires(type, to == RNICSIM_QPS_INIT || to == RNICSIM_QPS_RTR ? to - 1 : from, to);
 }
 
-void aim_at_peer(struct rnicsim_qp_attr *attr, const struct app *peer, uint32_t qpn)
+static void aim_at_peer(struct rnicsim_qp_attr *attr, const struct app *peer, uint32_t qpn)
 {
     attr->dest_qp_num = qpn;
     attr->ah_attr.is_global = 1;
     attr->ah_attr.port_num = attr->port_num;
-    (void)rnicsim_query_gid(peer->device, 1, 0, &attr->ah_attr.grh.dgid);
+    (void)rnicsim_query_gid(peer->device, attr->port_num, 0, &attr->ah_attr.grh.dgid);
     attr->alt_ah_attr = attr->ah_attr;
     attr->alt_ah_attr.port_num = attr->alt_port_num;
+    (void)rnicsim_query_gid(peer->device, attr->alt_port_num, 0, &attr->alt_ah_attr.grh.dgid);
 }
 
 /* ---- Named QPs ---- */
@@ -28,7 +30,7 @@ static int modify_named(struct object *qp, struct rnicsim_qp_attr attr, unsigned
 {
     if (qp->peer)
         aim_at_peer(&attr, qp->peer->app, qp->peer->id);
-    mask |= required_mask(qp->state, &attr, mask);
+    mask |= required_mask(RNICSIM_QPT_RC, qp->state, &attr, mask);
 
     int error = rnicsim_modify_qp(qp->qp, &attr, mask);
 
@@ -80,6 +82,8 @@ static void start_afresh(struct end *end)
     end->expected_error_step = NO_STEP;
     end->receives_before_reset = end->receives_completed;
     end->peer_word = read_atomic_word(end->peer);
+    if (side_is_unreliable(end->side))
+        return;
     receiver_resynchronize(end);
     receiver_resynchronize(end->peer);
 }
@@ -104,19 +108,23 @@ static int modify_end(struct end *end, const struct scenario_control *asked)
 
     qp_attr_merge(&attr, &asked->attr, asked->mask);
     attr.cur_qp_state = asked->attr.cur_qp_state;
-    aim_at_peer(&attr, end->peer->side->app, end->peer->qpn);
+    end_aim(end, &attr);
 
     bool moves = asked->mask & RNICSIM_QP_STATE, resets = moves && attr.qp_state == RNICSIM_QPS_RESET;
 
-    end->paused = resets;
+    /* Which requests a move out of SQE flushes must not depend on a race. */
+    end->paused = resets || end->stream.halted;
 
-    int error = rnicsim_modify_qp(end->qp, &attr, asked->mask | required_mask(end->state, &attr, asked->mask));
+    int error = rnicsim_modify_qp(end->qp, &attr,
+                                  asked->mask | required_mask(end_qp_type(end), end->state, &attr, asked->mask));
 
     if (!error && resets) {
         forget_work(end);
     } else if (!error && moves) {
         if (end->state == RNICSIM_QPS_RESET)
             start_afresh(end);
+        if (attr.qp_state == RNICSIM_QPS_RTS)
+            flights_purge(end);
         end->state = attr.qp_state;
     }
     resume(end);
@@ -129,12 +137,10 @@ int destroy_end(struct end *end)
         return 0;
     end->paused = true;
 
-    int error = rnicsim_destroy_qp(end->qp);
+    int error = end_destroy_qp(end);
 
-    if (!error) {
-        end->qp = NULL;
+    if (!error)
         forget_work(end);
-    }
     resume(end);
     return error;
 }

@@ -15,11 +15,12 @@ static struct placement buffer_of(const struct end *end, uint64_t wr_id, uint32_
     return local_placement(&runner_of(end)->scenario->steps[step], slot);
 }
 
-/* Once both the nth outstanding receive and its message are known, whichever came first. With an SRQ they
- * never are. */
+/* Once both the nth outstanding receive and its message are known, whichever came first. With an SRQ or an
+ * unreliable service they never are. */
 static void prepare_pair(struct end *end, uint32_t index)
 {
-    if (!runner_of(end)->verifying || end->side->srq || index >= end->receives.count || index >= end->inbound.count)
+    if (!runner_of(end)->verifying || end->side->srq || side_is_unreliable(end->side) || index >= end->receives.count ||
+        index >= end->inbound.count)
         return;
 
     const struct receive *receive = fifo_at(&end->receives, index);
@@ -74,6 +75,8 @@ static void post(struct end *end, uint32_t step)
     wr.num_sge = app_gather_list(app, buffer_of(end, wr.wr_id, step), sges);
     *(struct receive *)fifo_push(&end->receives) = (struct receive){end->receiving.posted, host_time(app->host), step};
     prepare_pair(end, end->receives.count - 1);
+    if (app->runner->verifying && side_is_unreliable(end->side))
+        verify_prepare_buffer(end, buffer_of(end, wr.wr_id, step));
 
     int error = srq ? rnicsim_post_srq_recv(srq, &wr, NULL) : rnicsim_post_recv(end->qp, &wr, NULL);
 
@@ -99,7 +102,8 @@ void receiver_refill(struct end *end)
     const struct side *side = end->side;
 
     while (end->auto_outstanding < side->auto_receives && takes_receives(end) &&
-           receives_posted(end) - end->receives_before_reset < side->messages && !end->broken) {
+           (receives_posted(end) - end->receives_before_reset < side->messages || side_is_unreliable(side)) &&
+           !end->broken) {
         post(end, NO_STEP);
         end->auto_outstanding++;
     }
@@ -107,6 +111,8 @@ void receiver_refill(struct end *end)
 
 void receiver_discard(struct end *end)
 {
+    if (side_is_unreliable(end->side))
+        fifo_truncate(&end->inbound, 0);
     if (!end->side->srq) {
         end->receives_completed += end->receives.count;
         end->auto_outstanding = 0;
@@ -127,12 +133,13 @@ static void check_fields(struct end *end, const struct message *message, const s
 {
     const struct scenario_step *step = &runner_of(end)->scenario->steps[message->step];
     int64_t immediate = wc->wc_flags & RNICSIM_WC_WITH_IMM ? (int64_t)wc->imm_data : SCENARIO_UNSET;
+    uint32_t length = side_preamble(end->side) + step->size;
 
     if (wc->opcode != (step->op == SCENARIO_OP_SEND ? RNICSIM_WC_RECV : RNICSIM_WC_RECV_RDMA_WITH_IMM))
         fail_check(end->peer, FAILURE_COMPLETION, message->step, message->number, "was received as another operation");
-    else if (wc->byte_len != step->size)
+    else if (wc->byte_len != length)
         fail_check(end->peer, FAILURE_COMPLETION, message->step, message->number,
-                   "was received with byte_len %u, not %u", wc->byte_len, step->size);
+                   "was received with byte_len %u, not %u", wc->byte_len, length);
     else if (immediate != step->imm && immediate == SCENARIO_UNSET)
         fail_check(end->peer, FAILURE_COMPLETION, message->step, message->number, "was received without its immediate");
     else if (immediate != step->imm)
@@ -152,7 +159,11 @@ static void accept_message(struct end *end, uint32_t step, const struct rnicsim_
                    "receive %" PRIu64 " completed, though no message was sent for it", wc->wr_id);
         return;
     }
+    if (message->step == NO_STEP)
+        return;
     check_fields(end, message, wc);
+    if (side_has_datagrams(end->side))
+        datagram_check(end, buffer_of(end, wc->wr_id, step), message, wc);
     if (app->runner->verifying)
         verify_receive(end, buffer_of(end, wc->wr_id, step), message);
     end->messages_received++;

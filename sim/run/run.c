@@ -8,6 +8,7 @@
 #include "check/leaks.h"
 #include "check/ring_checker.h"
 #include "run/control.h"
+#include "run/packets.h"
 #include "trace/capture.h"
 #include "trace/digest.h"
 
@@ -160,6 +161,7 @@ static void reach_origin(struct session *session)
     sched_advance(&world->sched, runner->origin - 1);
     world->sched.every_cycle = runner->options->every_cycle;
     faults_plant(runner);
+    runner->packets = packets_create(runner);
     /* Misses count from here. */
     for (uint32_t i = 0; i < world->host_count; i++)
         runner->result->hosts[i].counters = *counters_of_host(session->counters, i);
@@ -176,7 +178,9 @@ static void reach_origin(struct session *session)
 
 static void check_end(struct end *end)
 {
-    if (end->messages_succeeded > end->peer->messages_received && !end->peer->was_reset)
+    if (side_is_unreliable(end->side))
+        flights_check_delivered(end);
+    else if (end->messages_succeeded > end->peer->messages_received && !end->peer->was_reset)
         fail_check(end, FAILURE_COMPLETION, NO_STEP, 0, "%" PRIu64 " messages succeeded, but %s received %" PRIu64,
                    end->messages_succeeded, end->peer->side->app->name, end->peer->messages_received);
     if (runner_of(end)->verifying && !end->broken)
@@ -331,6 +335,7 @@ struct run_result *run_scenario(const struct scenario *scenario, const struct ru
     leaks_destroy(session.leaks);
     world_destroy(runner->world);
     control_destroy(runner->control);
+    packets_destroy(runner->packets);
     fifo_release(&runner->quarantine);
     free(runner->first_faults);
     plan_release(runner);

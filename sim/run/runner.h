@@ -6,6 +6,9 @@
  *   receiver.c  posts and completes receives               verify.c     fills and checks memory
  *   diagnosis.c says why things went wrong                 faults.c     plants the faults
  *   control.h   has the steps that block                   tear_down.c  destroys everything, and looks for leaks
+ *   paths.c     addresses each end's peer                 flights.c    follows UC's and UD's packets
+ *   datagrams.c checks who a datagram says it is from
+ *   packets.h   has the steps that inject and expect packets
  *
  * Times here are the scheduler's. Those in the result count from `origin`. */
 #pragma once
@@ -20,25 +23,35 @@
 
 #define RNR_RETRY_FOREVER 7
 
+/* What comes before the message in a UD receive. */
+#define GRH_AREA 40U
+
 struct leaks;
+struct packets;
 
 /* What all copies of a connection have in common at one of its two ends. */
 struct side {
     const struct scenario_connection *connection;
     struct app *app;
-    struct side *peer;
+    struct side *peer; /* of a multicast sender: the first member */
+    struct side *next_member;
     struct end *ends;                /* one for each copy */
     uint32_t first_send, first_recv; /* steps, or NO_STEP */
     uint32_t send_ring, receive_ring;
     uint32_t send_segments, receive_segments, inline_bytes;
     uint64_t messages;                        /* the peer's requests that each use up a receive */
+    uint64_t messages_in_flight;              /* of those: how many may be on their way though they have completed */
     uint32_t largest_send;                    /* of the peer */
     uint32_t auto_receives;                   /* how many are kept posted; 0 with `receives: manual` */
     uint64_t receive_stride;                  /* receive n has slot n modulo the ring's size */
     uint64_t receive_position, word_position; /* of the first copy's receive slots and atomic word */
     struct rnicsim_srq *srq; /* or NULL. It holds every copy's receives, and a wr_id is then the slot's number */
+    struct rnicsim_xrcd *xrcd;
+    uint32_t srq_num;
     uint64_t srq_slots_used;
     struct fifo free_srq_slots;
+    uint64_t injection_position, injection_bytes; /* where the peer's injected WRITEs and READs go */
+    bool forged; /* a packet has been injected on the connection, so what arrives need not be what was posted */
 };
 
 struct step_plan {
@@ -70,7 +83,7 @@ struct request {
 /* A request of the peer that will use up a receive. */
 struct message {
     uint64_t number, wr_id;
-    uint32_t step;
+    uint32_t step; /* NO_STEP if no request accounts for it */
 };
 
 struct receive {
@@ -86,13 +99,28 @@ struct clue {
     enum reason reason;
 };
 
+/* What the oracle knows of a UC or UD end. */
+struct stream {
+    struct fifo flights;
+    uint64_t oldest, sending; /* wr_ids */
+    uint32_t claims;          /* messages that may yet use up a receive of the peer */
+    bool halted;              /* an error has stopped the send queue */
+    bool cut_short;           /* a request has ended before all of it was sent */
+    /* As a receiver */
+    bool meddled;        /* a stranger's packet has come, so its refusals and its memory are no longer judged */
+    uint32_t next_index; /* of the packet that continues the message with the wr_id `arriving` */
+    uint64_t arriving;
+};
+
 /* One QP, and the application's state for it. A queue's wr_ids count up from 0. */
 struct end {
     struct side *side;
     struct end *peer;
     struct rnicsim_qp *qp;
+    struct rnicsim_ah *ah;
     uint32_t copy, qpn;
-    bool broken; /* a completion has failed, so the QP is in error */
+    bool attached; /* to its multicast group */
+    bool broken;   /* a completion has failed, so the QP is in error */
     bool error_reported;
     bool paused; /* nothing is posted, as a step is resetting or destroying the QP */
     bool was_reset;
@@ -115,6 +143,7 @@ struct end {
     uint64_t receives_announced; /* the CPU has finished posting so many */
     uint64_t receives_before_reset;
     uint32_t auto_outstanding;
+    struct stream stream;
 
     struct clue error, retry, nak;
     struct clue lost, refused; /* frames for this QP: on their way, and by its NIC */
@@ -169,7 +198,7 @@ struct app {
 
     bool has_control_steps;
     struct scratch scratch;
-    struct fifo events;             /* of struct pending_event */
+    struct fifo events; /* of struct pending_event */
 };
 
 struct runner {
@@ -179,10 +208,13 @@ struct runner {
     struct run_error *error;
     struct world *world;
     struct app *apps;
-    struct side *sides; /* `from`, then `to`, for each connection */
+    struct side *sides; /* `from`, then `to`, for each connection; then the further members of groups */
+    uint32_t side_count;
     struct step_plan *plans;
     struct control *control; /* NULL without control steps */
+    struct packets *packets; /* NULL without packet steps and scripted ends */
     bool verifying;
+    bool all_forged; /* as a side's `forged`, for every connection */
     picos_t origin;
 
     uint32_t released;         /* the steps before this one may post */
@@ -192,8 +224,10 @@ struct runner {
     struct run_progress progress;
 
     struct fifo quarantine; /* of struct request: failed WRITEs, whose packets may still land */
-    uint32_t busy_ends;     /* with requests outstanding */
-    uint32_t starved_ends;  /* of those, drawing RNR NAKs that no released step will end */
+    struct fifo tracked;    /* UC's and UD's packets on their way, in order of serial */
+    struct listener flights_listener;
+    uint32_t busy_ends;    /* with requests outstanding */
+    uint32_t starved_ends; /* of those, drawing RNR NAKs that no released step will end */
     bool spinning;
     uint32_t *first_faults; /* the fabric's number of each fault's first copy, and then of none */
     struct listener listener;
@@ -221,9 +255,44 @@ static inline struct placement remote_placement(const struct scenario_step *step
     return (struct placement){slot + step->offset, step->size, 1};
 }
 
+static inline bool side_is_from(const struct side *side)
+{
+    return side < side->peer;
+}
+
+static inline bool side_has_datagrams(const struct side *side)
+{
+    return side->connection->transport == SCENARIO_TRANSPORT_UD;
+}
+
+static inline bool side_is_unreliable(const struct side *side)
+{
+    return side_has_datagrams(side) || side->connection->transport == SCENARIO_TRANSPORT_UC;
+}
+
+/* The bytes of each receive that come before the message. */
+static inline uint32_t side_preamble(const struct side *side)
+{
+    return side_has_datagrams(side) ? GRH_AREA : 0;
+}
+
+static inline struct side *side_of_step(const struct runner *runner, const struct scenario_step *step)
+{
+    struct side *side = &runner->sides[2 * step->conn + step->at_to_end];
+
+    while (side->app != &runner->apps[step->host])
+        side = side->next_member;
+    return side;
+}
+
 static inline struct runner *runner_of(const struct end *end)
 {
     return end->side->app->runner;
+}
+
+static inline bool side_is_scripted(const struct side *side)
+{
+    return side->connection->scripted == side->app - side->app->runner->apps;
 }
 
 static inline picos_t runner_time(const struct runner *runner)
@@ -269,12 +338,52 @@ void plan_release(struct runner *runner);
 /* Also false, with no error, if the run is interrupted. */
 bool bring_up(struct runner *runner);
 
-/* All that an end needs on its way to RTS, but for what aim_at_peer() adds. */
+/* All that an end needs on its way to RTS, but for what end_aim() adds. */
 struct rnicsim_qp_attr connection_attributes(const struct end *end);
-void aim_at_peer(struct rnicsim_qp_attr *attr, const struct app *peer, uint32_t qpn);
 
 /* Starts one instant before the origin, and sets the result's ending and time. */
 void script_run(struct runner *runner);
+
+/* ---- paths.c: those that return an int block, and return 0 or a negative errno ---- */
+
+enum rnicsim_qp_type end_qp_type(const struct end *end);
+bool end_has_grh(const struct end *end);
+struct rnicsim_gid end_gid(const struct end *end, uint8_t port_num);
+struct rnicsim_gid end_group_gid(const struct end *end);
+uint16_t end_lid(const struct end *end, uint8_t port_num);
+
+/* Sets the peer's number, and the paths to it from the attributes' two ports. */
+void end_aim(const struct end *end, struct rnicsim_qp_attr *attr);
+
+/* Takes the QP to RTS, with its alternate path, address handle or group. The second undoes all that too. */
+int end_connect(struct end *end);
+int end_destroy_qp(struct end *end);
+
+/* Adds what UD and XRC need in each request. */
+void end_address_request(const struct end *end, const struct scenario_step *step, struct rnicsim_send_wr *wr);
+
+/* ---- flights.c and datagrams.c: for UC and UD ---- */
+
+void flights_start(struct runner *runner);
+
+/* Whether the end's next message must wait until a receiver has posted more. */
+bool flights_await_receive(const struct end *end);
+
+/* The second is for the oldest outstanding request. Its slots come back once its packets are gone. */
+void flights_post(struct end *end, const struct request *request);
+void flights_complete(struct end *end, bool succeeded);
+
+/* The QP sends again, but none of the requests that an error had held up. */
+void flights_purge(struct end *end);
+
+/* For when the network is quiet: fails the run for each packet that is unaccounted for. Returns whether any was. */
+bool flights_give_up(struct runner *runner);
+
+/* At the end of the run. */
+void flights_check_delivered(struct end *receiver);
+
+void datagram_check(struct end *end, struct placement buffer, const struct message *message,
+                    const struct rnicsim_wc *wc);
 
 /* ---- faults.c and tear_down.c ---- */
 
@@ -328,6 +437,12 @@ void sender_complete(struct end *end, const struct rnicsim_wc *wc);
 void describe_request(struct rnicsim_send_wr *wr, const struct scenario_step *step, uint64_t remote_address,
                       uint32_t rkey);
 
+/* Whether the receiver is sure to post another for the end's next message. */
+bool receive_is_coming(const struct end *end, const struct end *receiver);
+
+/* Unless `settled`, packets may still land in the remote slot, which is then kept until the network is quiet. */
+void sender_return_slots(struct runner *runner, const struct request *request, bool settled);
+
 /* For a QP that has been reset or destroyed. The sender also gives up what the steps so far have yet to post. */
 void sender_discard(struct end *end);
 void receiver_discard(struct end *end);
@@ -358,6 +473,10 @@ void verify_prepare_receive(struct end *end, struct placement buffer, const stru
 void verify_receive(struct end *end, struct placement buffer, const struct message *message);
 void verify_atomic_word(struct end *end);
 
+/* UC and UD: a receive's message is not known beforehand, and of a WRITE only the first bytes may have landed. */
+void verify_prepare_buffer(struct end *end, struct placement buffer);
+void verify_partial_write(struct end *end, const struct request *request, uint32_t landed);
+
 /* In every payload mode: the word at this end. */
 uint64_t read_atomic_word(const struct end *end);
 
@@ -379,6 +498,9 @@ void diagnosis_progress(struct end *end);
 void fail_status(struct end *end, uint32_t step, uint64_t number, enum rnicsim_wc_status status);
 void fail_check(struct end *end, enum failure_kind kind, uint32_t step, uint64_t number, const char *format, ...)
     __attribute__((format(printf, 5, 6)));
+
+/* Adds lines on what the NICs and the network have reported of the end's connection. */
+void diagnosis_add_clues(char **cause, const struct end *end);
 
 /* Says what waits for what. */
 void fail_stall(struct runner *runner);

@@ -1,5 +1,6 @@
 /* Walks the scenario's steps: lets the posting steps go, and runs the scheduler through the waits. */
 #include "run/control.h"
+#include "run/packets.h"
 
 struct script {
     struct runner *runner;
@@ -94,7 +95,7 @@ static bool wait_for_all(struct script *script)
             return false;
         if (runner->spinning)
             return stall(script);
-    } while (outcome != SCHED_IDLE || sender_end_quarantine(runner));
+    } while (outcome != SCHED_IDLE || flights_give_up(runner) || sender_end_quarantine(runner));
     runner->awaiting_all = false;
     if (runner->unfinished_steps)
         return stall(script);
@@ -137,6 +138,39 @@ static bool take_control_step(struct script *script, uint32_t index)
     return false;
 }
 
+static bool take_packet_step(struct script *script, uint32_t index)
+{
+    struct runner *runner = script->runner;
+    const struct step_result *result = &runner->result->steps[index];
+    enum sched_outcome outcome = sched_advance(script->sched, time_min(script->time, script->limit));
+
+    runner->released = index;
+    if (!may_go_on(script, outcome))
+        return false;
+    packets_begin_step(runner->packets, index);
+    for (picos_t next; (next = packets_continue_step(runner->packets, outcome == SCHED_IDLE)) != TIME_NEVER;) {
+        next = slice_end(script, time_min(next, script->limit));
+        outcome = sched_run(script->sched, next);
+        if (outcome == SCHED_IDLE && runner->scenario->steps[index].op != SCENARIO_OP_EXPECT_PACKET)
+            outcome = sched_advance(script->sched, next);
+        if (!may_go_on(script, outcome))
+            return false;
+    }
+    /* The later steps were written for a conversation that has not taken place. */
+    if (!result->finished && !runner->result->excused)
+        return end_run(script, RUN_DIVERGED);
+    return settle(script, runner->origin + result->end);
+}
+
+static bool take_blocking_step(struct script *script, uint32_t index)
+{
+    const struct scenario_step *step = &script->runner->scenario->steps[index];
+
+    if (step->packet)
+        return take_packet_step(script, index);
+    return step->control ? take_control_step(script, index) : take_wait_step(script, index);
+}
+
 static void take_steps(struct script *script)
 {
     struct runner *runner = script->runner;
@@ -144,12 +178,12 @@ static void take_steps(struct script *script)
     for (uint32_t i = 0; i < runner->scenario->step_count; i++) {
         const struct scenario_step *step = &runner->scenario->steps[i];
 
-        if (!step->control && step->op != SCENARIO_OP_WAIT) {
+        if (!step->control && scenario_step_posts(step)) {
             release_step(runner, i);
             continue;
         }
 
-        bool goes_on = step->control ? take_control_step(script, i) : take_wait_step(script, i);
+        bool goes_on = take_blocking_step(script, i);
 
         faults_end_phase(runner, scenario_op_name(step->op), i);
         if (!goes_on || (runner->result->excused && !end_run(script, RUN_GAVE_UP)))

@@ -8,14 +8,20 @@
 /* ---- What a request waits for ---- */
 
 /* A message waits for a receive that is sure to come: an automatic one, or one that an earlier step is posting. */
+bool receive_is_coming(const struct end *end, const struct end *receiver)
+{
+    return receiver->side->auto_receives || receiver->receiving.step < end->sending.step ||
+           receiver->receives_announced < receives_posted(receiver);
+}
+
 static bool must_await_receive(const struct end *end)
 {
     const struct end *peer = end->peer;
 
-    if (end->messages_posted < peer->receives_announced || end->broken || peer->broken)
-        return false;
-    return peer->side->auto_receives || peer->receiving.step < end->sending.step ||
-           peer->receives_announced < receives_posted(peer);
+    if (side_is_unreliable(end->side))
+        return !end->broken && flights_await_receive(end);
+    return end->messages_posted >= peer->receives_announced && !end->broken && !peer->broken &&
+           receive_is_coming(end, peer);
 }
 
 static void note_held_back(struct runner *runner, uint32_t step, const struct slot_pool *pool)
@@ -34,7 +40,8 @@ static bool take_slot(struct end *end, struct slot_pool *pool, uint64_t *slot)
         return true;
     if (slot_pool_empty(pool)) {
         list_append(&pool->waiters, &end->sending.link);
-        note_held_back(runner_of(end), end->sending.step, pool);
+        if (pool->capacity < pool->demand)
+            note_held_back(runner_of(end), end->sending.step, pool);
         return false;
     }
     *slot = slot_pool_take(pool);
@@ -130,6 +137,9 @@ static void post_to_driver(struct end *end, const struct scenario_step *step, co
                                              : remote_placement(step, request->remote).position;
 
     describe_request(&wr, step, target->region.addr + position, target->rkey);
+    end_address_request(end, step, &wr);
+    for (int i = 0; step->lkey != SCENARIO_UNSET && i < wr.num_sge; i++)
+        sges[i].lkey = (uint32_t)step->lkey;
 
     int error = rnicsim_post_send(end->qp, &wr, NULL);
 
@@ -167,7 +177,9 @@ static void post(struct runner *runner, struct end *end, const struct scenario_s
     predict_atomic(end, step);
     if (runner->verifying && request.live)
         verify_prepare_request(end, &request);
-    if (step_uses_receives(step) && request.live) {
+    if (side_is_unreliable(end->side)) {
+        flights_post(end, &request);
+    } else if (step_uses_receives(step) && request.live) {
         end->messages_posted++;
         receiver_expect(end->peer, (struct message){request.number, wr_id, request.step});
     }
@@ -211,17 +223,25 @@ static void judge_status(struct end *end, const struct request *request, enum rn
     }
 }
 
-static void return_slots(struct runner *runner, const struct request *request, enum rnicsim_wc_status status)
+void sender_return_slots(struct runner *runner, const struct request *request, bool settled)
 {
     const struct step_plan *plan = &runner->plans[request->step];
 
     return_slot(plan->local, request->local);
     if (!plan->remote)
         return;
-    if (status != RNICSIM_WC_SUCCESS && request->live)
+    if (!settled && request->live)
         *(struct request *)fifo_push(&runner->quarantine) = *request;
     else
         return_slot(plan->remote, request->remote);
+}
+
+static void release_oldest(struct end *end, bool succeeded)
+{
+    if (side_is_unreliable(end->side))
+        flights_complete(end, succeeded);
+    else
+        sender_return_slots(runner_of(end), fifo_front(&end->requests), succeeded);
 }
 
 static void forget_oldest(struct end *end)
@@ -241,17 +261,18 @@ static void finish_oldest(struct end *end, enum rnicsim_wc_status status, bool p
 
     app_count_completion(app, request->step, status, step->size, polled ? request->posted_at : TIME_NEVER);
     judge_status(end, request, status);
+    /* An unreliable QP goes on receiving after a send error, and can be made to send again. */
     if (status != RNICSIM_WC_SUCCESS)
-        end->broken = true;
+        end->broken |= !side_is_unreliable(end->side);
     else if (end->broken && !request->live)
         fail_check(end, FAILURE_COMPLETION, request->step, request->number, "succeeded on a QP that is in error");
     else if (step_is_atomic(step))
         result->last_value = load_le64(atomic_result_bytes(end, request));
     else
         end->messages_succeeded += step_uses_receives(step);
-    if (runner->verifying && request->live)
+    if (runner->verifying && request->live && !side_is_unreliable(end->side))
         verify_request(end, request, status);
-    return_slots(runner, request, status);
+    release_oldest(end, status == RNICSIM_WC_SUCCESS);
     runner->unfinished_steps -= result->completed + result->discarded == result->requests;
     runner->progress.completed++;
     forget_oldest(end);
@@ -301,7 +322,7 @@ void sender_discard(struct end *end)
     diagnosis_progress(end);
     for (const struct request *request; (request = fifo_front(&end->requests)); forget_oldest(end)) {
         count_discarded(runner, request->step, 1);
-        return_slots(runner, request, RNICSIM_WC_WR_FLUSH_ERR);
+        release_oldest(end, false);
     }
     for (; poster->step < runner->released; poster->step = runner->plans[poster->step].next, poster->posted = 0)
         count_discarded(runner, poster->step, runner->scenario->steps[poster->step].count - poster->posted);

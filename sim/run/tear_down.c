@@ -16,11 +16,13 @@ static void destroy_named(struct runner *runner, enum scenario_object_kind kind)
 static void destroy_side(struct side *side)
 {
     for (struct end *end = side->ends; end < side->ends + side->connection->count; end++) {
-        if (end->qp && rnicsim_destroy_qp(end->qp) == 0)
-            end->qp = NULL;
+        if (end->qp)
+            (void)end_destroy_qp(end);
     }
     if (side->srq && rnicsim_destroy_srq(side->srq) == 0)
         side->srq = NULL;
+    if (side->xrcd && rnicsim_close_xrcd(side->xrcd) == 0)
+        side->xrcd = NULL;
 }
 
 static void release_region(const struct app *app, struct rnicsim_mr **mr, struct rnicsim_buffer *buffer)
@@ -69,7 +71,7 @@ void tear_down(struct runner *runner, const struct leaks *leaks)
     }
     runner->awaiting_all = false;
     for (unsigned attempt = 0; attempt < ATTEMPTS; attempt++) {
-        for (uint32_t i = 0; i < 2 * scenario->connection_count; i++)
+        for (uint32_t i = 0; i < runner->side_count; i++)
             destroy_side(&runner->sides[i]);
         for (unsigned kind = 0; kind < SCENARIO_OBJECT_KINDS; kind++)
             destroy_named(runner, kind);

@@ -16,12 +16,13 @@
 struct span {
     const struct app *app;
     struct placement placement;
-    uint32_t length; /* of the message: a receive buffer may be longer */
+    uint32_t length; /* up to the message's end: a receive buffer may be longer */
     uint64_t key;
     struct end *requester;
     uint32_t step;
     uint64_t number;
     bool guarded;
+    uint32_t preamble; /* bytes before the message */
 };
 
 static struct span span_of(struct end *requester, uint32_t step, uint64_t number, const struct app *app,
@@ -30,8 +31,8 @@ static struct span span_of(struct end *requester, uint32_t step, uint64_t number
     const struct scenario *scenario = app->runner->scenario;
     uint64_t request = number * requester->side->connection->count + requester->copy;
 
-    return (struct span){app,       placement, placement.size, pattern_key(scenario->seed, step, request),
-                         requester, step,      number,         true};
+    return (struct span){
+        app, placement, placement.size, pattern_key(scenario->seed, step, request), requester, step, number, true, 0};
 }
 
 static struct span local_span(struct end *end, const struct scenario_step *step, const struct request *request)
@@ -50,8 +51,9 @@ static struct span receive_span(struct end *end, struct placement buffer, const 
     const struct scenario_step *step = &runner_of(end)->scenario->steps[message->step];
     struct span span = span_of(end->peer, message->step, message->number, end->side->app, buffer);
 
-    span.guarded = !end->side->srq;
-    span.length = step->op == SCENARIO_OP_SEND ? MIN(step->size, buffer.size) : 0;
+    span.guarded = !end->side->srq && !side_is_unreliable(end->side);
+    span.preamble = side_preamble(end->side);
+    span.length = step->op == SCENARIO_OP_SEND ? MIN(span.preamble + step->size, buffer.size) : 0;
     return span;
 }
 
@@ -96,36 +98,50 @@ static bool guard_intact(const uint8_t *guard)
     return !changed;
 }
 
-static void check_destination(struct span span)
+static void check_guards(struct span span)
 {
     for (uint32_t i = 0; i < span.placement.segments; i++) {
         struct piece piece;
         const uint8_t *bytes = piece_of(&span, i, &piece);
-        size_t right = pattern_match(bytes, piece.length, span.key, piece.offset);
 
-        if (right < piece.length)
-            fail_check(span.requester, FAILURE_PAYLOAD, span.step, span.number,
-                       "left 0x%02x instead of 0x%02x at offset %zu of its %u bytes at %s", bytes[right],
-                       pattern_byte(span.key, piece.offset + right), piece.offset + right, span.length, span.app->name);
-        else if (span.guarded && !guard_intact(bytes - GUARD_BYTES))
+        if (!guard_intact(bytes - GUARD_BYTES))
             fail_check(span.requester, FAILURE_PAYLOAD, span.step, span.number,
                        "changed memory at %s outside its buffer, just before offset %u", span.app->name, piece.offset);
-        else if (span.guarded && !guard_intact(bytes + piece.length))
+        else if (!guard_intact(bytes + piece.length))
             fail_check(span.requester, FAILURE_PAYLOAD, span.step, span.number,
                        "changed memory at %s outside its buffer, from offset %u on", span.app->name,
                        piece.offset + piece.length);
     }
 }
 
-static void check_untouched(struct span span)
+static void check_destination(struct span span)
+{
+    for (uint32_t i = 0; i < span.placement.segments; i++) {
+        struct piece piece;
+        const uint8_t *bytes = piece_of(&span, i, &piece);
+        const uint32_t skipped = MIN(piece.length, MAX(span.preamble, piece.offset) - piece.offset);
+        const uint32_t start = piece.offset + skipped - span.preamble, length = piece.length - skipped;
+        size_t right = pattern_match(bytes + skipped, length, span.key, start);
+
+        if (right < length)
+            fail_check(span.requester, FAILURE_PAYLOAD, span.step, span.number,
+                       "left 0x%02x instead of 0x%02x at offset %zu of its %u bytes at %s", bytes[skipped + right],
+                       pattern_byte(span.key, start + right), start + right, span.length - span.preamble,
+                       span.app->name);
+    }
+    if (span.guarded)
+        check_guards(span);
+}
+
+static void check_untouched(struct span span, uint32_t from, const char *fate)
 {
     struct piece piece;
     const uint8_t *bytes = piece_of(&span, 0, &piece);
 
-    for (uint32_t at = 0; at < piece.length; at++) {
+    for (uint32_t at = from; at < piece.length; at++) {
         if ((bytes[at] ^ pattern_byte(span.key, at)) != 0xff) {
             fail_check(span.requester, FAILURE_PAYLOAD, span.step, span.number,
-                       "was refused, but changed offset %u of its buffer at %s", at, span.app->name);
+                       "was %s, but changed offset %u of its buffer at %s", fate, at, span.app->name);
             return;
         }
     }
@@ -144,7 +160,8 @@ void verify_prepare_request(struct end *end, const struct request *request)
         fill_source(local_span(end, step, request));
         if (step->op == SCENARIO_OP_WRITE)
             prepare_destination(remote_span(end, step, request),
-                                step->rkey == SCENARIO_UNSET ? SPOILED_TAIL : step->size);
+                                step->rkey == SCENARIO_UNSET && !side_is_unreliable(end->side) ? SPOILED_TAIL
+                                                                                               : step->size);
     }
 }
 
@@ -155,7 +172,20 @@ static void verify_write(struct end *end, const struct scenario_step *step, cons
     if (status == RNICSIM_WC_SUCCESS)
         check_destination(remote_span(end, step, request));
     else if (status == RNICSIM_WC_REM_ACCESS_ERR && step->rkey != SCENARIO_UNSET)
-        check_untouched(remote_span(end, step, request));
+        check_untouched(remote_span(end, step, request), 0, "refused");
+}
+
+void verify_partial_write(struct end *end, const struct request *request, uint32_t landed)
+{
+    const struct span whole = remote_span(end, &runner_of(end)->scenario->steps[request->step], request);
+    struct span part = whole;
+
+    part.length = landed;
+    part.guarded = false;
+    nic_hasten_payload(whole.app->host->nic);
+    check_destination(part);
+    check_untouched(whole, landed, landed ? "cut short" : "not delivered");
+    check_guards(whole);
 }
 
 static void verify_atomic(struct end *end, const struct request *request)
@@ -184,12 +214,27 @@ void verify_prepare_receive(struct end *end, struct placement buffer, const stru
     prepare_destination(receive_span(end, buffer, message), SPOILED_TAIL);
 }
 
+void verify_prepare_buffer(struct end *end, struct placement buffer)
+{
+    struct span span = {.app = end->side->app, .placement = buffer, .length = buffer.size};
+
+    prepare_destination(span, 0);
+    /* The last datagram's header would pass for this one's. */
+    span.length = MIN(buffer.size, side_preamble(end->side));
+    fill_source(span);
+}
+
 void verify_receive(struct end *end, struct placement buffer, const struct message *message)
 {
     struct end *requester = end->peer;
     const struct scenario_step *step = &runner_of(end)->scenario->steps[message->step];
+    struct span span = receive_span(end, buffer, message);
 
-    check_destination(receive_span(end, buffer, message));
+    check_destination(span);
+    /* A message that was abandoned may have used any of the buffer. */
+    span.length = buffer.size;
+    if (side_is_unreliable(end->side))
+        check_guards(span);
     /* The immediate promises that the WRITE's bytes are there. If it has completed, they have been checked. */
     if (step->op == SCENARIO_OP_WRITE && message->wr_id >= requester->requests_completed) {
         uint32_t index = (uint32_t)(message->wr_id - requester->requests_completed);

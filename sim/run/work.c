@@ -22,6 +22,8 @@ static int gather_list(const struct control *control, struct rnicsim_sge *sges)
 
         sges[i] = (struct rnicsim_sge){start + piece.offset, piece.length,
                                        mr ? object_key(mr) : rnicsim_mr_lkey(scratch->mr)};
+        if (step->lkey != SCENARIO_UNSET)
+            sges[i].lkey = (uint32_t)step->lkey;
     }
     return (int)step->sges;
 }
@@ -45,6 +47,10 @@ static void aim(const struct control *control, struct rnicsim_send_wr *wr)
     describe_request(wr, control->step,
                      (remote ? remote->address : scratch->buffer.addr + part) + control->step->offset,
                      remote ? object_key(remote) : rnicsim_mr_rkey(scratch->mr));
+    if (remote && control->step->op == SCENARIO_OP_SEND) {
+        wr->opcode = RNICSIM_WR_SEND_WITH_INV;
+        wr->invalidate_rkey = object_key(remote);
+    }
 }
 
 static int prepare_registration(const struct control *control, struct rnicsim_send_wr *wr)

@@ -163,7 +163,7 @@ static bool read_destroy(const struct reading *reading)
     if (reading->control->result)
         return true;
     if (reading->control->on_connection)
-        reading->reader->ends_destroyed_by[2 * reading->step->conn + reading->step->at_to_end] = reading->index + 1;
+        *end_destroyer(reading->reader, reading->step) = reading->index + 1;
     else
         *object_fate(reading->reader, reading->control->objects[ROLE_SUBJECT]) =
             (struct object_fate){.ended_by = reading->index};
@@ -312,8 +312,14 @@ static bool read_post(const struct reading *reading)
         return refuse(reading, "status", "move it to the poll step", "only a poll sees a named queue's completions");
     if (has_key(reading, "depth"))
         return refuse(reading, "depth", "leave it out", "a step posts all its requests on a named QP at once");
+    if (has_key(reading, "qkey"))
+        return refuse(reading, "qkey", "leave it out", "a named QP is RC, and only UD has a Q_Key");
+    if (has_key(reading, "invalidate") && has_key(reading, "imm"))
+        return refuse(reading, "invalidate", "leave one of them out", "a SEND carries a key or an immediate, not both");
     return read_subject(reading, KIND(QP) | CONNECTION | (receives ? KIND(SRQ) : 0), true) &&
-           find_on_host(reading, "mr", KIND(MR), ROLE_MR) && find(reading, "remote", KIND(MR) | KIND(MW), ROLE_REMOTE);
+           find_on_host(reading, "mr", KIND(MR), ROLE_MR) &&
+           find(reading, reading->step->op == SCENARIO_OP_SEND ? "invalidate" : "remote", KIND(MR) | KIND(MW),
+                ROLE_REMOTE);
 }
 
 static bool read_key_request(const struct reading *reading)

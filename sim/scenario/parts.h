@@ -21,6 +21,10 @@ bool read_connections(struct reader *reader, const struct cursor *list);
 bool read_faults(struct reader *reader, const struct cursor *list);
 bool read_steps(struct reader *reader, const struct cursor *list);
 
+/* services.c: the first finishes what the key table has read of a connection. */
+bool read_service(struct reader *reader, const struct cursor *item, struct scenario_connection *connection);
+bool check_step_service(const struct reader *reader, const struct cursor *body, const struct scenario_step *step);
+
 /* Settles the connection, and the end of it, at which a step acts. */
 bool place_step(const struct reader *reader, const struct cursor *body, struct scenario_step *step);
 
@@ -32,11 +36,19 @@ bool fault_is_on_host(const struct cursor *body, enum scenario_fault_kind kind);
 bool refuse_wire_keys(const struct reader *reader, const struct cursor *body);
 bool read_wire_fault(const struct reader *reader, const struct cursor *body, struct scenario_fault *fault);
 
+/* Where it is noted which step has destroyed that end. */
+uint32_t *end_destroyer(const struct reader *reader, const struct scenario_step *step);
+
 /* host_side.c and control_steps.c: the first two finish what the key table has read. */
 bool read_host_fault(struct reader *reader, const struct cursor *body, struct scenario_fault *fault);
 bool read_control_step(struct reader *reader, const struct cursor *body, struct step_draft *draft, uint32_t index);
 bool read_allowed_mistakes(struct reader *reader, const struct cursor *rules);
 bool read_wrap(struct reader *reader, const struct cursor *wrap);
+
+/* packet_steps.c: likewise. */
+bool read_packet_step(struct reader *reader, const struct cursor *body, struct step_draft *draft);
+bool check_scripted_end(const struct reader *reader, const struct cursor *item,
+                        const struct scenario_connection *connection);
 
 /* expectations.c */
 bool read_expectations(struct reader *reader, const struct cursor *map);

@@ -18,6 +18,10 @@ static const struct key link_rows[] = {
      .fallback = "100Gbps", .help = "The speed in each direction."},
     {"delay", FIELD(struct link_config, delay), DELAY, .fallback = "500ns",
      .help = "From one end of a cable to the other."},
+    {"layer", FIELD(struct link_config, layer), CHOICE("ethernet", "infiniband"), .fallback = "ethernet",
+     .help = "Ethernet carries RoCE; InfiniBand has an LRH and a VCRC."},
+    {"ports", FIELD(struct link_config, second_port), CHOICE("1", "2"), .fallback = "1",
+     .help = "With 2, the second ports have a like network of their own."},
 };
 
 const struct section link_keys = {"a link", "{rate: 100Gbps, delay: 500ns}", KEYS(link_rows)};

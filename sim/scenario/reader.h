@@ -15,7 +15,9 @@ struct reader {
     struct names hosts, connections; /* value: the node that named it; index: its own */
     struct names objects;            /* likewise, for the last object of each name */
     struct object_fate *fates;       /* one for each object */
-    uint32_t *ends_destroyed_by;     /* two for each connection: one more than the step, or 0 */
+    uint32_t **ends_destroyed_by;    /* for each end of each connection: one more than the step, or 0 */
+    uint32_t *attachments;           /* to multicast groups, for each host; or NULL */
+    uint32_t group_count;
     bool has_control_path;
     struct names profiles; /* value: the profile read from that path */
 };

@@ -7,6 +7,7 @@
 #include "host/host.h"
 #include "nic/config.h"
 #include "scenario/control.h"
+#include "scenario/packet.h"
 #include "scenario/position.h"
 
 #include <stdio.h>
@@ -36,6 +37,9 @@ enum scenario_payload {
 
 enum scenario_transport {
     SCENARIO_TRANSPORT_RC,
+    SCENARIO_TRANSPORT_UC,
+    SCENARIO_TRANSPORT_UD,
+    SCENARIO_TRANSPORT_XRC,
 };
 
 enum scenario_setup {
@@ -60,8 +64,28 @@ struct scenario_connection {
     uint32_t psn, reverse_psn; /* the first that `from` sends, and the first that `to` sends */
     uint8_t timeout, retry_cnt, rnr_retry, min_rnr_timer;
     uint8_t read_depth;
-    bool control_block, push, srq;
+    int64_t scripted;    /* the host whose end the steps play, or SCENARIO_UNSET */
+    bool control_block, push, srq; /* as given, or as other keys imply */
+    bool credits, grh, alternate_path;
+    enum rnicsim_gid_index encapsulation; /* 0 on InfiniBand */
+    uint16_t vlan;                        /* 0 for none */
+    uint8_t service_level, traffic_class, port, static_rate;
+    uint32_t qkey;
+    uint64_t atomic_word;    /* its first value */
+    const uint32_t *members; /* the hosts of a multicast group, of which `to` is the first; or NULL */
+    uint32_t member_count;
+    uint32_t first_group; /* each copy has a group of its own, and they are numbered across the scenario */
 };
+
+/* `member_count` if the host is not a member. */
+static inline uint32_t scenario_member_index(const struct scenario_connection *connection, uint32_t host)
+{
+    uint32_t index = 0;
+
+    while (index < connection->member_count && connection->members[index] != host)
+        index++;
+    return index;
+}
 
 enum scenario_fault_kind {
     SCENARIO_FAULT_DROP,
@@ -119,9 +143,12 @@ enum scenario_op {
     SCENARIO_OP_POLL,
     SCENARIO_OP_EXPECT_EVENT,
     SCENARIO_OP_EXPECT_NO_EVENT,
+    SCENARIO_OP_INJECT, /* these three have `packet`, and no `control` */
+    SCENARIO_OP_EXPECT_PACKET,
+    SCENARIO_OP_EXPECT_NO_PACKET,
 };
 
-/* A field that the step has no key for is 0, except: `imm` and `rkey` are SCENARIO_UNSET; an atomic has `size` 8 and
+/* A field that the step has no key for is 0, except: `imm` and the keys are SCENARIO_UNSET; an atomic has `size` 8 and
  * `sges` 1; a recv has `signal_every` 1 and `depth` min(count, 16384). A wait uses only `wait`. */
 struct scenario_step {
     struct position position;
@@ -138,9 +165,11 @@ struct scenario_step {
     uint32_t statuses;     /* those allowed: bit n stands for the rnicsim_wc_status of value n */
     uint64_t count;        /* on each of the connection's copies */
     int64_t imm, rkey;     /* 32 bits, or SCENARIO_UNSET */
+    int64_t lkey, qkey;    /* likewise */
     uint64_t add, compare, swap;
     uint64_t wait;                          /* a time, or SCENARIO_ALL */
     const struct scenario_control *control; /* NULL for a wait, and for posts on a connection */
+    const struct scenario_packet *packet;   /* NULL unless it injects or expects; it then uses only `conn` and the end */
 };
 
 struct scenario_expectation {

@@ -29,7 +29,7 @@ static const struct variant step_variants[] = {
     [SCENARIO_OP_WRITE]     = {"write",     .help = "Posts RDMA WRITEs."},
     [SCENARIO_OP_SEND]      = {"send",      .help = "Posts SENDs."},
     [SCENARIO_OP_READ]      = {"read",      .help = "Posts RDMA READs."},
-    [SCENARIO_OP_FETCH_ADD] = {"fetch_add", .help = "Posts atomic adds to the connection's word, which starts at 0."},
+    [SCENARIO_OP_FETCH_ADD] = {"fetch_add", .help = "Posts atomic adds to the connection's `atomic_word`."},
     [SCENARIO_OP_CMP_SWAP]  = {"cmp_swap",  .help = "Posts atomic compare-and-swaps on the same word."},
     [SCENARIO_OP_RECV]      = {"recv",      .help = "Posts receive requests."},
     [SCENARIO_OP_WAIT]      = {"wait",      .help = "Holds back the later steps: `wait: all` or `wait: 10us`.",
@@ -53,6 +53,12 @@ static const struct variant step_variants[] = {
     [SCENARIO_OP_POLL]            = {"poll", .help = "Takes completions from a CQ, waiting for them if need be."},
     [SCENARIO_OP_EXPECT_EVENT]    = {"expect_event", .help = "Takes one event, waiting for it if need be."},
     [SCENARIO_OP_EXPECT_NO_EVENT] = {"expect_no_event", .help = "Fails if such an event is pending or comes in time."},
+    [SCENARIO_OP_INJECT]           = {"inject", .help = "Sends a hand-written packet, as if from one end of a connection.",
+                                      .own_keys = &packet_keys},
+    [SCENARIO_OP_EXPECT_PACKET]    = {"expect_packet", .help = "Waits for the next packet that an end sends, and "
+                                      "compares it.", .own_keys = &packet_keys},
+    [SCENARIO_OP_EXPECT_NO_PACKET] = {"expect_no_packet", .help = "Fails if an end sends a packet in time.",
+                                      .own_keys = &packet_keys},
 };
 
 static const struct key step_rows[] = {
@@ -82,6 +88,12 @@ static const struct key step_rows[] = {
     {"solicited", STEP(solicited), FLAG, .only = OUTBOUND, .help = "Sets the solicited-event bit."},
     {"rkey", STEP(rkey), COUNT(0, UINT32_MAX), .flags = KEY_OPTIONAL, .only = ONE_SIDED, .implied = "the right one",
      .help = "Uses this remote key, to provoke an access error."},
+    {"lkey", STEP(lkey), COUNT(0, UINT32_MAX), .flags = KEY_OPTIONAL, .only = SEND_QUEUE, .implied = "the right one",
+     .help = "Uses this local key, to provoke a protection error."},
+    {"qkey", STEP(qkey), COUNT(0, UINT32_MAX), .flags = KEY_OPTIONAL, .only = OP(SEND), .implied = "the connection's",
+     .help = "On UD: sends this Q_Key. One with its high bit set stands for the QP's own."},
+    {"invalidate", OBJECT("a region or a window"), .only = OP(SEND),
+     .help = "On a named QP: makes it a SEND with invalidate, of the object's latest key."},
     {"add", STEP(add), COUNT(0, UINT64_MAX), .only = OP(FETCH_ADD), .fallback = "1", .help = "What to add."},
     {"compare", STEP(compare), COUNT(0, UINT64_MAX), .flags = KEY_REQUIRED, .only = OP(CMP_SWAP),
      .help = "The word changes only if it equals this."},

@@ -67,6 +67,19 @@ static bool check_receives(const struct reader *reader, const struct cursor *ite
            reader_fail(reader, &receives, SRQ_ADVICE, "a connection's SRQ is kept full");
 }
 
+static bool add_qps(const struct reader *reader, const struct cursor *count,
+                    const struct scenario_connection *connection, uint64_t *qps)
+{
+    const uint32_t *receivers = connection->members ? connection->members : &connection->to;
+
+    for (uint32_t i = 0; i <= MAX(connection->member_count, 1); i++) {
+        if (!add_up(reader, count, &qps[i ? receivers[i - 1] : connection->from], connection->count, MAX_QPS_PER_HOST,
+                    "QPs on one host"))
+            return false;
+    }
+    return true;
+}
+
 bool read_connections(struct reader *reader, const struct cursor *list)
 {
     struct scenario *scenario = reader->scenario;
@@ -81,10 +94,10 @@ bool read_connections(struct reader *reader, const struct cursor *list)
         connection->position = item.node->position;
         section_defaults(reader, &connection_keys, 0, connection);
         if (!section_read(reader, &item, &connection_keys, 0, connection) ||
-            !name_connection(reader, &item, connection->name) || !check_receives(reader, &item, connection) ||
-            !add_up(reader, &count, &qps[connection->from], connection->count, MAX_QPS_PER_HOST, "QPs on one host") ||
-            !add_up(reader, &count, &qps[connection->to], connection->count, MAX_QPS_PER_HOST, "QPs on one host") ||
-            !add_up(reader, &count, &total, connection->count, MAX_CONNECTIONS, "connections"))
+            !name_connection(reader, &item, connection->name) || !read_service(reader, &item, connection) ||
+            !check_receives(reader, &item, connection) || !add_qps(reader, &count, connection, qps) ||
+            !add_up(reader, &count, &total, (uint64_t)connection->count * MAX(connection->member_count, 1),
+                    MAX_CONNECTIONS, "connections"))
             return false;
     }
     return scenario->connections != NULL;
@@ -96,6 +109,7 @@ bool check_connection_end(const struct reader *reader, const struct cursor *at,
     const struct scenario_host *hosts = reader->scenario->hosts;
 
     return host == connection->from || host == connection->to ||
+           scenario_member_index(connection, host) < connection->member_count ||
            reader_fail(reader, at,
                        phrase("choose %s or %s", hosts[connection->from].name, hosts[connection->to].name).text,
                        "%s is not an end of the connection %s", phrase_quote(hosts[host].name).text,
@@ -139,11 +153,27 @@ bool read_faults(struct reader *reader, const struct cursor *list)
     return scenario->faults != NULL;
 }
 
+uint32_t *end_destroyer(const struct reader *reader, const struct scenario_step *step)
+{
+    const struct scenario_connection *connection = &reader->scenario->connections[step->conn];
+    uint32_t end = step->at_to_end ? 1 + scenario_member_index(connection, step->host) : 0;
+
+    return &reader->ends_destroyed_by[step->conn][end];
+}
+
+static uint32_t usual_end(const struct scenario_connection *connection, const struct scenario_step *step)
+{
+    if (step->packet && connection->scripted != SCENARIO_UNSET)
+        return (connection->scripted == connection->to) == (step->op == SCENARIO_OP_INJECT) ? connection->to
+                                                                                            : connection->from;
+    return step->op == SCENARIO_OP_RECV ? connection->to : connection->from;
+}
+
 bool place_step(const struct reader *reader, const struct cursor *body, struct scenario_step *step)
 {
     const struct scenario *scenario = reader->scenario;
     bool receives = step->op == SCENARIO_OP_RECV;
-    struct cursor end = cursor_key(body, receives || !scenario_step_posts(step) ? "at" : "from");
+    struct cursor end = cursor_key(body, receives || !(scenario_step_posts(step) || step->packet) ? "at" : "from");
 
     if (scenario->connection_count == 0)
         return reader_fail(reader, body, phrase("add connections: [%s]", connection_keys.example).text,
@@ -156,11 +186,17 @@ bool place_step(const struct reader *reader, const struct cursor *body, struct s
     const struct scenario_connection *connection = &scenario->connections[step->conn];
 
     if (!node_given(end.node))
-        step->host = receives ? connection->to : connection->from;
-    step->at_to_end = receives ? step->host == connection->to : step->host != connection->from;
+        step->host = usual_end(connection, step);
+    step->at_to_end = step->host != connection->from ||
+                      (receives && (step->host == connection->to ||
+                                    scenario_member_index(connection, step->host) < connection->member_count));
     if (!check_connection_end(reader, &end, connection, step->host))
         return false;
-    uint32_t destroyer = reader->ends_destroyed_by[2 * step->conn + step->at_to_end];
+    if (connection->scripted == step->host && step->op != SCENARIO_OP_INJECT)
+        return reader_fail(reader, &end, phrase("name the other end with %s", end.key).text,
+                           "the end of %s at %s is scripted, and only injects", phrase_quote(connection->name).text,
+                           scenario->hosts[step->host].name);
+    uint32_t destroyer = *end_destroyer(reader, step);
     struct cursor conn = cursor_key(body, "conn");
 
     if (destroyer)
@@ -173,7 +209,7 @@ bool place_step(const struct reader *reader, const struct cursor *body, struct s
 
 static bool check_connection_keys(const struct reader *reader, const struct cursor *body)
 {
-    static const char *const keys[] = {"mr", "remote", "wr_id", "result"};
+    static const char *const keys[] = {"mr", "remote", "wr_id", "result", "invalidate"};
 
     for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
         struct cursor at = cursor_key(body, keys[i]);
@@ -247,6 +283,9 @@ static bool read_step(struct reader *reader, const struct cursor *item, struct s
     step->position = node_key(item->node, 0)->position;
     if (step->op == SCENARIO_OP_WAIT)
         return add_wait(reader, &body, step->wait, workload);
+    if (step->op >= SCENARIO_OP_INJECT)
+        return read_packet_step(reader, &body, draft) &&
+               add_wait(reader, &body, (uint64_t)step->packet->within, workload);
     if (step->op == SCENARIO_OP_FETCH_ADD || step->op == SCENARIO_OP_CMP_SWAP) {
         step->size = ATOMIC_BYTES;
         step->sges = 1;
@@ -259,7 +298,8 @@ static bool read_step(struct reader *reader, const struct cursor *item, struct s
         return read_control_step(reader, &body, draft, item->index) && check_request(reader, &body, step) &&
                add_control(reader, &body, step, workload);
     return check_connection_keys(reader, &body) && place_step(reader, &body, step) &&
-           check_request(reader, &body, step) && add_requests(reader, &body, step, workload);
+           check_step_service(reader, &body, step) && check_request(reader, &body, step) &&
+           add_requests(reader, &body, step, workload);
 }
 
 bool read_steps(struct reader *reader, const struct cursor *list)
@@ -267,7 +307,10 @@ bool read_steps(struct reader *reader, const struct cursor *list)
     struct scenario *scenario = reader->scenario;
     struct workload workload = {0};
 
-    reader->ends_destroyed_by = pool_array(&reader->documents.pool, scenario->connection_count, 2 * sizeof(uint32_t));
+    reader->ends_destroyed_by = pool_array(&reader->documents.pool, scenario->connection_count, sizeof(uint32_t *));
+    for (uint32_t i = 0; i < scenario->connection_count; i++)
+        reader->ends_destroyed_by[i] =
+            pool_array(&reader->documents.pool, 2 + (size_t)scenario->connections[i].member_count, sizeof(uint32_t));
     scenario->steps = open_list(reader, list, &step_keys, sizeof(*scenario->steps), &scenario->step_count);
     for (uint32_t i = 0; scenario->steps && i < scenario->step_count; i++) {
         struct cursor item = cursor_item(list, i);

@@ -19,6 +19,8 @@ static enum reason receive_multicast(struct chip *chip, const struct inbound_pac
         if (reason)
             SITE_OBSERVE(&chip->site, EVENT_FRAME_DROPPED, .frame = packet->frame, .packet = desc, .qpn = qp_number(qp),
                          .reason = reason);
+        else
+            SITE_OBSERVE(&chip->site, EVENT_PACKET_TAKEN, .frame = packet->frame, .packet = desc, .qpn = qp_number(qp));
         qp_settle(chip, qp);
         ready += chip_cycles(chip, chip->receive.packet_cycles);
         outcome = REASON_NONE;
@@ -40,6 +42,8 @@ enum reason ib_receive(struct chip *chip, const struct inbound_packet *packet, p
     enum reason reason = packet->flags & OPCODE_RESPONSE ? requester_receive(chip, qp, packet, ready)
                                                          : responder_receive(chip, qp, packet, ready);
 
+    if (!reason)
+        SITE_OBSERVE(&chip->site, EVENT_PACKET_TAKEN, .frame = packet->frame, .packet = desc, .qpn = desc->dest_qp);
     qp_settle(chip, qp);
     return reason;
 }

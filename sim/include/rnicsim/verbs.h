@@ -350,6 +350,8 @@ enum rnicsim_qp_create_flags {
     RNICSIM_QP_CREATE_PUSH_DOORBELLS = 1 << 1,
     /* As a kernel QP: it may use RNICSIM_LOCAL_DMA_LKEY and RNICSIM_WR_REG_MR. */
     RNICSIM_QP_CREATE_PRIVILEGED = 1 << 2,
+    /* Its ACKs give no count of receives, so its peer sends without end-to-end credits. */
+    RNICSIM_QP_CREATE_NO_CREDITS = 1 << 3,
 };
 
 struct rnicsim_qp_cap {
