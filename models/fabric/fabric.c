@@ -4,8 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/bytes.h"
 #include "base/util.h"
 #include "wire/builder.h"
+#include "wire/crc.h"
 #include "wire/layout.h"
 
 #define DEFAULT_HOP_LIMIT 64
@@ -167,6 +169,15 @@ static const char *injection_problem(const struct fabric *fabric, const struct i
     return pkt_frame_length(packet) ? NULL : "a frame has at least one byte";
 }
 
+static void spoil_icrc(struct frame *frame, struct pkt_layout layout)
+{
+    const uint32_t vcrc_offset = layout.icrc_offset + ICRC_LENGTH;
+
+    frame->bytes[layout.icrc_offset] ^= 1;
+    if (layout.has_vcrc)
+        store_le16(frame->bytes + vcrc_offset, pkt_vcrc(frame->bytes, vcrc_offset));
+}
+
 const char *fabric_inject(struct fabric *fabric, struct frame_pool *pool, const struct injection *injection)
 {
     const struct pkt_desc raw = {
@@ -188,6 +199,8 @@ const char *fabric_inject(struct fabric *fabric, struct frame_pool *pool, const 
     else
         memset(frame_payload_room(frame), 0, injection->length);
     pkt_build(&packet, frame);
+    if (injection->packet && injection->bad_icrc)
+        spoil_icrc(frame, pkt_layout_of(&packet));
     OBSERVE(fabric->observer, EVENT_FRAME_SENT, .host = injection->sender.host, .port = injection->sender.port,
             .time = now, .frame = frame, .packet = &packet);
     enter(uplink_of(fabric, injection->sender), frame,

@@ -50,6 +50,7 @@ struct injection {
     const struct pkt_desc *packet; /* start its route with fabric_route(). Its payload_length is not looked at */
     const uint8_t *bytes;          /* NULL for zeros */
     uint32_t length;               /* of `bytes`. The whole frame has 1 to FRAME_MAX_PAYLOAD bytes */
+    bool bad_icrc;                 /* with `packet`: the ICRC is wrong, and any VCRC is still right */
 };
 
 /* Sends the frame as if the host had, with its first bit now: it is an EVENT_FRAME_SENT with a `qpn` of 0, so it is in

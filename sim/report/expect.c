@@ -263,7 +263,7 @@ static void fail(struct run_result *result, const struct scenario_expectation *e
 
 void expect_judge(const struct scenario *scenario, struct run_result *result)
 {
-    if (result->ending == RUN_INTERRUPTED || result->ending == RUN_MISMATCHED)
+    if (result->ending == RUN_INTERRUPTED || result->ending == RUN_MISMATCHED || result->ending == RUN_DIVERGED)
         return;
     for (uint32_t i = 0; i < scenario->expectation_count; i++) {
         const struct scenario_expectation *expectation = &scenario->expectations[i];

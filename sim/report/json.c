@@ -6,6 +6,7 @@
 
 #include "base/util.h"
 #include "report/control_json.h"
+#include "report/packets.h"
 
 /* ---- Steps ---- */
 
@@ -43,6 +44,8 @@ static struct json_object *step_json(const struct scenario *scenario, const stru
     }
     if (step->control) {
         put_control_step(json, scenario, step, result, zeros);
+    } else if (step->packet) {
+        put_packet_step(json, step, result);
     } else if (step->op != SCENARIO_OP_WAIT) {
         put_count(json, "bytes", result->bytes);
         put_real(json, "gbps", 6, step_gbps(result));
@@ -55,7 +58,7 @@ static struct json_object *step_json(const struct scenario *scenario, const stru
     }
     put(json, "finished", made(json_object_new_boolean(result->finished)));
     put_count_if(json, "start_ps", result->started, result->start);
-    put_count_if(json, "end_ps", step->control || step->op == SCENARIO_OP_WAIT ? result->finished : result->completed,
+    put_count_if(json, "end_ps", step->control || !scenario_step_posts(step) ? result->finished : result->completed,
                  result->end);
     return json;
 }
@@ -187,6 +190,8 @@ static struct json_object *failure_json(const struct failure *failure)
         put_text(json, "rule", reason_name(failure->rule));
         put_text(json, "detail", failure->detail);
     }
+    if (failure->packets)
+        put_packet_mismatch(json, failure->packets);
 
     struct json_object *causes = put_array(json, "causes");
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/util.h"
+#include "report/packets.h"
 #include "run/text.h"
 #include "scenario/units.h"
 
@@ -124,6 +125,8 @@ static void print_step(const struct scenario *scenario, uint32_t index, const st
     fprintf(out, "step %-2u %-*s ", index, width, scenario_op_name(step->op));
     if (step->control) {
         print_control(scenario, step, result, out);
+    } else if (step->packet) {
+        print_packet_step(scenario, step, result, out);
     } else if (step->op != SCENARIO_OP_WAIT) {
         fprintf(out, "%s: ", scenario->connections[step->conn].name);
         print_completions(step, result, out);
@@ -199,6 +202,7 @@ static void print_verdict(const struct scenario *scenario, const struct run_resu
         [RUN_MISMATCHED] = "stopped by the RTL at",
         [RUN_INTERRUPTED] = "stopped at",
         [RUN_GAVE_UP] = "gave up and tore down at",
+        [RUN_DIVERGED] = "left its script at",
     };
 
     fprintf(out, "%s: %s %s, seed %" PRIu64 ", digest %016" PRIx64 "\n", result_verdict(result),

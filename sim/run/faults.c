@@ -81,7 +81,7 @@ void faults_plant_early(struct runner *runner)
                                                                          .times = 1});
     runner->result->excused_kinds =
         (unsigned)(BIT(FAILURE_STATUS) | BIT(FAILURE_COMPLETION) | BIT(FAILURE_RESULT) | BIT(FAILURE_EVENT) |
-                   (which->point == POINT_DMA ? BIT(FAILURE_PAYLOAD) : 0));
+                   BIT(FAILURE_PACKET) | (which->point == POINT_DMA ? BIT(FAILURE_PAYLOAD) : 0));
 }
 
 void faults_plant(struct runner *runner)

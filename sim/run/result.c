@@ -34,6 +34,7 @@ void result_destroy(struct run_result *result)
         free(result->failures[i].text);
         free(result->failures[i].cause);
         free(result->failures[i].detail);
+        free(result->failures[i].packets);
     }
     for (uint32_t i = 0; i < result->step_count; i++)
         control_result_destroy(result->steps[i].control);
@@ -106,6 +107,7 @@ const char *run_ending_name(enum run_ending ending)
     static const char *const names[] = {
         [RUN_FINISHED] = "finished",   [RUN_REACHED_UNTIL] = "until",     [RUN_STALLED] = "stalled",
         [RUN_MISMATCHED] = "mismatch", [RUN_INTERRUPTED] = "interrupted", [RUN_GAVE_UP] = "gave_up",
+        [RUN_DIVERGED] = "diverged",
     };
 
     return names[ending];
@@ -125,6 +127,7 @@ const char *failure_kind_name(enum failure_kind kind)
         [FAILURE_EVENT] = "event",
         [FAILURE_LEAK] = "leak",
         [FAILURE_HANG] = "hang",
+        [FAILURE_PACKET] = "packet",
     };
 
     return names[kind];

@@ -7,6 +7,7 @@
 #include "rnicsim/verbs.h"
 #include "run/latency.h"
 #include "scenario/control.h"
+#include "scenario/packet.h"
 #include "trace/counters.h"
 
 #define WC_STATUS_COUNT (RNICSIM_WC_GENERAL_ERR + 1)
@@ -56,6 +57,8 @@ struct step_result {
     struct latency_summary latency;
     uint64_t last_value;            /* what the last successful atomic returned */
     struct control_result *control; /* NULL unless the step is such a one, and was reached */
+    uint32_t packets, last_psn;     /* injected, or as expected */
+    uint8_t last_opcode;
     bool started;
     bool finished; /* all requests have completed; for a recv, all are posted */
 };
@@ -76,7 +79,8 @@ enum run_ending {
     RUN_STALLED,
     RUN_MISMATCHED,
     RUN_INTERRUPTED,
-    RUN_GAVE_UP, /* at the first failure that the fault of a case caused */
+    RUN_GAVE_UP,  /* at the first failure that the fault of a case caused */
+    RUN_DIVERGED, /* at a packet that was not as expected */
 };
 
 enum failure_kind {
@@ -91,17 +95,25 @@ enum failure_kind {
     FAILURE_EVENT,  /* one came or did not come */
     FAILURE_LEAK,
     FAILURE_HANG,
+    FAILURE_PACKET,
+};
+
+struct packet_mismatch {
+    const char *field; /* a key, "payload" or "time"; NULL if no packet came */
+    bool expects_one, got_one;
+    struct packet_fields expected, actual;
 };
 
 struct failure {
     enum failure_kind kind;
     uint32_t step; /* or NO_STEP */
     picos_t time;
-    char *text;       /* what went wrong, on one line */
-    char *cause;      /* why, in lines that each end with a newline; NULL if nothing is known */
-    const char *host; /* of a mistake or a leak */
-    enum reason rule; /* of a mistake */
-    char *detail;     /* likewise: the object and the access */
+    char *text;                      /* what went wrong, on one line */
+    char *cause;                     /* why, in lines that each end with a newline; NULL if nothing is known */
+    const char *host;                /* of a mistake or a leak */
+    enum reason rule;                /* of a mistake */
+    char *detail;                    /* likewise: the object and the access */
+    struct packet_mismatch *packets; /* of FAILURE_PACKET */
 };
 
 struct run_result {

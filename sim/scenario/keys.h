@@ -53,6 +53,7 @@ struct variant {
     const char *name;
     const char *help;
     bool bare; /* its name is followed by a value and not by a map: that of the key of the same name */
+    const struct section *own_keys; /* if its keys are there, under a variant of the same name */
 };
 
 #define MAX_SECTION_KEYS 128
@@ -69,7 +70,7 @@ struct section {
 };
 
 extern const struct section scenario_keys, host_keys, link_keys, connection_keys, fault_keys, step_keys, range_keys;
-extern const struct section profile_keys, wrap_keys;
+extern const struct section profile_keys, wrap_keys, packet_keys;
 
 /* The variants of profile_keys. */
 enum profile_use {

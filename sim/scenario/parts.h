@@ -50,6 +50,9 @@ bool read_packet_step(struct reader *reader, const struct cursor *body, struct s
 bool check_scripted_end(const struct reader *reader, const struct cursor *item,
                         const struct scenario_connection *connection);
 
+/* The `opcode` that was read from `body`, in the connection's service if it was a name without one. */
+uint8_t opcode_on_connection(const struct cursor *body, const struct scenario_connection *connection, uint64_t opcode);
+
 /* expectations.c */
 bool read_expectations(struct reader *reader, const struct cursor *map);
 char *dotted_path(struct pool *pool, const char *path, size_t length); /* `steps[0].gbps` as `steps.0.gbps` */

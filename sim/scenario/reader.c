@@ -232,6 +232,8 @@ bool variant_read(struct reader *reader, const struct cursor *item, const struct
             return fail_unknown_variant(reader, item, section);
     if (item->node->count > 1)
         return fail_extra_key(reader, item, section, named);
+    if (section->variants[*variant].own_keys)
+        return variant_read(reader, item, section->variants[*variant].own_keys, &(unsigned){0}, body, target);
     *body = cursor_pair(item, 0);
     section_defaults(reader, section, *variant, target);
     if (!section->variants[*variant].bare)

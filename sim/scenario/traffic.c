@@ -95,7 +95,8 @@ bool read_connections(struct reader *reader, const struct cursor *list)
         section_defaults(reader, &connection_keys, 0, connection);
         if (!section_read(reader, &item, &connection_keys, 0, connection) ||
             !name_connection(reader, &item, connection->name) || !read_service(reader, &item, connection) ||
-            !check_receives(reader, &item, connection) || !add_qps(reader, &count, connection, qps) ||
+            !check_receives(reader, &item, connection) || !check_scripted_end(reader, &item, connection) ||
+            !add_qps(reader, &count, connection, qps) ||
             !add_up(reader, &count, &total, (uint64_t)connection->count * MAX(connection->member_count, 1),
                     MAX_CONNECTIONS, "connections"))
             return false;

@@ -123,6 +123,22 @@ void value_store(const struct key *key, void *target, uint64_t value)
     memcpy((char *)target + key->offset, &field, key->size);
 }
 
+uint64_t value_load(const struct key *key, const void *source)
+{
+    const void *field = (const char *)source + key->offset;
+
+    switch (key->size) {
+    case sizeof(uint8_t):
+        return *(const uint8_t *)field;
+    case sizeof(uint16_t):
+        return *(const uint16_t *)field;
+    case sizeof(uint32_t):
+        return *(const uint32_t *)field;
+    default:
+        return *(const uint64_t *)field;
+    }
+}
+
 /* Reports "VALUE PROBLEM". Without a note of its own, the way out is what the key accepts. */
 static bool refuse(const struct reader *reader, const struct cursor *at, const struct key *key, const char *problem,
                    const char *note)

@@ -6,6 +6,7 @@
 /* Sets the key's field in `target` from a node that is present and not null. False after reporting an error. */
 bool value_read(struct reader *reader, const struct cursor *at, const struct key *key, void *target);
 void value_store(const struct key *key, void *target, uint64_t value);
+uint64_t value_load(const struct key *key, const void *source);
 
 #define MAX_NAMED_VALUES 32
 

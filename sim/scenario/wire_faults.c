@@ -51,6 +51,7 @@ static bool settle_connection(const struct reader *reader, const struct cursor *
 {
     const struct scenario *scenario = reader->scenario;
     struct cursor relative = cursor_key(body, "relative_psn"), from = cursor_key(body, "from");
+    struct cursor conn = cursor_key(body, "conn");
 
     if (fault->relative_psn != SCENARIO_UNSET && fault->conn == SCENARIO_UNSET) {
         if (scenario->connection_count != 1)
@@ -58,8 +59,19 @@ static bool settle_connection(const struct reader *reader, const struct cursor *
                                "a relative PSN needs a connection");
         fault->conn = 0;
     }
-    return fault->conn == SCENARIO_UNSET || fault->from == SCENARIO_UNSET ||
-           check_connection_end(reader, &from, &scenario->connections[fault->conn], (uint32_t)fault->from);
+    if (fault->conn == SCENARIO_UNSET && scenario->connection_count != 1)
+        return true;
+
+    const struct scenario_connection *connection = &scenario->connections[MAX(fault->conn, 0)];
+
+    if (fault->opcode != SCENARIO_UNSET)
+        fault->opcode = opcode_on_connection(body, connection, (uint64_t)fault->opcode);
+    if (fault->conn == SCENARIO_UNSET)
+        return true;
+    if (connection->members)
+        return reader_fail(reader, node_given(relative.node) ? &relative : &conn, "aim it with from and psn instead",
+                           "a group's packets do not name a connection");
+    return fault->from == SCENARIO_UNSET || check_connection_end(reader, &from, connection, (uint32_t)fault->from);
 }
 
 bool read_wire_fault(const struct reader *reader, const struct cursor *body, struct scenario_fault *fault)
