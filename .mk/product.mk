@@ -16,9 +16,17 @@ ifdef SANITIZE
 CFLAGS     ?= -O1 -g
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 else
-CFLAGS ?= -O3 -g
+ifneq ($(findstring Free Software,$(shell $(CC) --version 2>/dev/null)),)
 # Objects hold machine code too, so that test programs link quickly without LTO. Only GCC can do that.
-LTO := $(if $(findstring Free Software,$(shell $(CC) --version 2>/dev/null)),-flto=auto -ffat-lto-objects)
+LTO := -flto=auto -ffat-lto-objects
+# A packet passes through many small functions and structures. GCC's string instructions start slowly, and its
+# vectorizer reloads fields that were stored one by one; these options save about 7% of the model's time.
+TUNING := --param inline-unit-growth=100 --param max-inline-insns-auto=120 -fno-tree-slp-vectorize
+ifneq ($(findstring x86_64,$(shell $(CC) -dumpmachine)),)
+TUNING += $(foreach name,memset memcpy,-m$(name)-strategy=vector_loop:256:noalign,libcall:-1:noalign)
+endif
+endif
+CFLAGS ?= -O3 -g $(TUNING)
 endif
 CXXFLAGS ?= -O1
 WERROR   ?= -Werror

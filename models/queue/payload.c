@@ -79,7 +79,7 @@ static enum reason move_piece(struct chip *chip, const struct buffer_list *list,
 }
 
 static enum reason move(struct chip *chip, const struct buffer_list *list, uint32_t offset, uint32_t length,
-                        struct transfer transfer, picos_t *ready)
+                        struct transfer *transfer, picos_t *ready)
 {
     const picos_t start = *ready;
 
@@ -90,7 +90,7 @@ static enum reason move(struct chip *chip, const struct buffer_list *list, uint3
         }
 
         const struct segment piece = {segment->address + offset, MIN(length, segment->length - offset), segment->key};
-        enum reason reason = move_piece(chip, list, &piece, &transfer, start, ready);
+        enum reason reason = move_piece(chip, list, &piece, transfer, start, ready);
 
         if (reason)
             return reason;
@@ -125,13 +125,13 @@ enum reason payload_scatter(struct chip *chip, const struct buffer_list *list, u
         transfer.from = data;
         transfer.frame = frame;
     }
-    return move(chip, list, offset, length, transfer, ready);
+    return move(chip, list, offset, length, &transfer, ready);
 }
 
 enum reason payload_load(struct chip *chip, const struct buffer_list *list, uint32_t offset, void *data,
                          uint32_t length, picos_t *ready)
 {
-    return move(chip, list, offset, length, (struct transfer){.into = data}, ready);
+    return move(chip, list, offset, length, &(struct transfer){.into = data}, ready);
 }
 
 enum reason payload_store(struct chip *chip, const struct buffer_list *list, uint32_t offset, const void *data,
@@ -139,7 +139,7 @@ enum reason payload_store(struct chip *chip, const struct buffer_list *list, uin
 {
     struct frame *holder = frame_from_bytes(chip->site.frames, LINK_ETHERNET, data, length);
     enum reason reason = move(chip, list, offset, length,
-                              (struct transfer){.to_host = true, .from = holder->bytes, .frame = holder}, ready);
+                              &(struct transfer){.to_host = true, .from = holder->bytes, .frame = holder}, ready);
 
     frame_release(holder);
     return reason;

@@ -9,7 +9,7 @@
 #define REMOTE_ACCESS (RNICSIM_ACCESS_REMOTE_WRITE | RNICSIM_ACCESS_REMOTE_READ | RNICSIM_ACCESS_REMOTE_ATOMIC)
 
 /* The most real memory behind a host's slots when payloads are not checked. */
-#define SHARED_BUFFER_BYTES (1U << 20)
+#define SHARED_BUFFER_BYTES (64U << 10)
 
 static bool succeeded(struct app *app, int error, const char *action)
 {
