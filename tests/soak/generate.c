@@ -7,6 +7,7 @@
 #include "base/util.h"
 
 #define MAX_CONNECTIONS 4
+#define GRH_BYTES       40
 #define ANY_STATUS                                                                                                     \
     "[SUCCESS, WR_FLUSH_ERR, RETRY_EXC_ERR, RNR_RETRY_EXC_ERR, REM_ACCESS_ERR, REM_INV_REQ_ERR, REM_OP_ERR, "          \
     "LOC_LEN_ERR, LOC_ACCESS_ERR]"
@@ -23,7 +24,15 @@ enum weather {
     WEATHER_DOOMED, /* few retries, heavy loss and wrong keys: requests may fail, but only as a whole and in order */
 };
 
+enum service {
+    RC,
+    XRC,
+    UC,
+    UD,
+};
+
 struct connection {
+    enum service service;
     unsigned from, to, mtu, psn;
     bool manual_receives;
 };
@@ -34,6 +43,7 @@ struct generator {
     enum weather weather;
     unsigned host_count, connection_count;
     unsigned timeout; /* the code */
+    bool infiniband;
     struct connection connections[MAX_CONNECTIONS];
 };
 
@@ -83,7 +93,8 @@ static void write_network(struct generator *g)
 {
     g->host_count = PICK(g, 2, 2, 2, 3);
     fprintf(g->out, "hosts: %u\nlink: {rate: %uGbps, ", g->host_count, PICK(g, 25, 100, 100, 400));
-    fprintf(g->out, "delay: %uns}\n", PICK(g, 0, 500, 500, 5000));
+    g->infiniband = chance(g, 15);
+    fprintf(g->out, "delay: %uns, layer: %s}\n", PICK(g, 0, 500, 500, 5000), g->infiniband ? "infiniband" : "ethernet");
 }
 
 static unsigned first_psn(struct generator *g)
@@ -93,20 +104,41 @@ static unsigned first_psn(struct generator *g)
     return PICK(g, 0, 0xffffff - near, 0xffffff - near, 0x7fffff - near, below(g, 1 << 24));
 }
 
+static void write_path(struct generator *g, const struct connection *connection)
+{
+    if (g->infiniband && chance(g, 50))
+        fputs(", grh: true", g->out);
+    if (!g->infiniband && chance(g, 30))
+        fprintf(g->out, ", encapsulation: %s", PICK_WORD(g, "ipv6", "roce_v1"));
+    if (!g->infiniband && chance(g, 15))
+        fprintf(g->out, ", vlan: %u", 1 + below(g, 4094));
+    if (!g->infiniband && chance(g, 10))
+        fprintf(g->out, ", traffic_class: %u", below(g, 256));
+    if (chance(g, 8))
+        fprintf(g->out, ", static_rate: %uGbps", PICK(g, 10, 20));
+    if (chance(g, 8))
+        fputs(", port: 2", g->out);
+    else if (connection->service == RC && chance(g, 10))
+        fputs(", alternate_path: true", g->out);
+}
+
 static void write_connection(struct generator *g, unsigned index)
 {
     struct connection *connection = &g->connections[index];
     const bool doomed = g->weather == WEATHER_DOOMED;
 
+    connection->service = PICK(g, RC, RC, RC, RC, RC, XRC, UC, UD);
     connection->from = below(g, g->host_count);
     connection->to =
         chance(g, 8) ? connection->from : (connection->from + 1 + below(g, g->host_count - 1)) % g->host_count;
     connection->mtu = 256U << below(g, 5);
     connection->psn = first_psn(g);
     /* An RNR NAK does not reload the retry count, so loss that goes on would use it up. */
-    connection->manual_receives = g->weather != WEATHER_LIGHT && chance(g, 25);
+    connection->manual_receives = connection->service != XRC && g->weather != WEATHER_LIGHT && chance(g, 25);
     fprintf(g->out, "  - {name: q%u, from: h%u, to: h%u, mtu: %u, psn: 0x%x, timeout: %u", index, connection->from,
             connection->to, connection->mtu, connection->psn, g->timeout);
+    fprintf(g->out, ", transport: %s", (const char *const[]){"rc", "xrc", "uc", "ud"}[connection->service]);
+    write_path(g, connection);
     fprintf(g->out, ", reverse_psn: 0x%x", first_psn(g));
     fprintf(g->out, ", read_depth: %u", PICK(g, 1, 2, 16));
     fprintf(g->out, ", min_rnr_timer: %u", PICK(g, 1, 1, 3, 6));
@@ -116,7 +148,9 @@ static void write_connection(struct generator *g, unsigned index)
         fputs(", push: true", g->out);
     if (chance(g, 15))
         fputs(", control_block: true", g->out);
-    if (!connection->manual_receives && chance(g, 15))
+    if (chance(g, 15))
+        fputs(", credits: false", g->out);
+    if (!connection->manual_receives && connection->service != XRC && chance(g, 15))
         fputs(", srq: true", g->out);
     if (doomed)
         fprintf(g->out, ", retry_cnt: %u", below(g, 4));
@@ -243,9 +277,11 @@ static void write_receives(struct generator *g, unsigned index, unsigned at, uns
 static void write_transfer(struct generator *g, unsigned index, unsigned from, unsigned count)
 {
     const struct connection *connection = &g->connections[index];
-    const char *op = PICK_WORD(g, "write", "send", "read");
+    const unsigned choices = connection->service == UD ? 1 : connection->service == UC ? 2 : 3;
+    const char *op = (const char *const[]){"send", "write", "read"}[below(g, choices)];
     const bool sends = op[0] == 's', reads = op[0] == 'r', immediate = !reads && chance(g, 30);
-    const unsigned size = message_size(g, connection->mtu);
+    const unsigned size =
+        message_size(g, connection->mtu) % (connection->service == UD ? connection->mtu + 1 : UINT32_MAX);
 
     fprintf(g->out, "  - %s: {conn: q%u, from: h%u, size: %u, ", op, index, from, size);
     if (immediate)
@@ -258,16 +294,18 @@ static void write_transfer(struct generator *g, unsigned index, unsigned from, u
         fputs("rkey: 0xbad, ", g->out);
     write_posting_options(g, count);
     if (connection->manual_receives && (sends || immediate))
-        write_receives(g, index, connection->from + connection->to - from, size, count);
+        write_receives(g, index, connection->from + connection->to - from,
+                       size + (connection->service == UD ? GRH_BYTES : 0), count);
 }
 
 static void write_step(struct generator *g)
 {
     const unsigned index = below(g, g->connection_count), count = PICK(g, 1, 1, 3, 8, 20);
-    const unsigned from = chance(g, 75) ? g->connections[index].from : g->connections[index].to;
+    const struct connection *connection = &g->connections[index];
+    const unsigned from = connection->service == XRC || chance(g, 75) ? connection->from : connection->to;
     const unsigned kind = below(g, 100);
 
-    if (kind < 72) {
+    if (kind < 72 || (kind < 90 && connection->service >= UC)) {
         write_transfer(g, index, from, count);
     } else if (kind < 84) {
         fprintf(g->out, "  - fetch_add: {conn: q%u, from: h%u, add: %u, ", index, from, 1 + below(g, 3));
