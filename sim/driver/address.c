@@ -125,13 +125,7 @@ int address_resolve(const struct host *host, uint8_t port_num, const struct rnic
 
 void address_store_link(uint8_t *link, const struct pkt_route *route)
 {
-    link[QEDX_LINK_ENCAP] = route->encap;
-    link[QEDX_LINK_HAS_VLAN] = route->has_vlan;
-    store_le16(link + QEDX_LINK_VLAN_TCI, route->vlan_tci);
-    store_le16(link + QEDX_LINK_UDP_PORT, route->udp_src_port);
-    store_le16(link + QEDX_LINK_SRC_LID, route->src_lid);
-    memcpy(link + QEDX_LINK_SRC_MAC, route->src_mac, sizeof route->src_mac);
-    memcpy(link + QEDX_LINK_DST_MAC, route->dst_mac, sizeof route->dst_mac);
+    qedx_encode_link(route, link);
     memcpy(link + QEDX_LINK_SRC_GID, route->src_gid, sizeof route->src_gid);
 }
 
