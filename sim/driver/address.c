@@ -7,6 +7,7 @@
 #include "base/util.h"
 #include "driver/transitions.h"
 #include "fabric/address.h"
+#include "hostif/qed/resolved_link.h"
 #include "wire/multicast.h"
 
 #define DEFAULT_HOP_LIMIT   64
