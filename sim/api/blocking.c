@@ -38,6 +38,12 @@ int blocking_check_time(struct rnicsim *sim, const struct host *host)
     return sim->world->sched.halted ? stuck(sim, -ECANCELED) : 0;
 }
 
+/* A finding's handler runs inside the device, which a verb would enter again. */
+static int may_call(struct program *program)
+{
+    return sim_of(program)->findings.in_handler ? -EPERM : 0;
+}
+
 static int may_wait(struct program *program)
 {
     const struct rnicsim *sim = sim_of(program);
@@ -97,6 +103,7 @@ static int found_nothing(struct program *program, struct host *host)
 void blocking_start(struct rnicsim *sim, picos_t time_limit)
 {
     sim->program = (struct program){.time_limit = time_limit ? time_min(time_limit, LATEST_INSTANT) : LATEST_INSTANT,
+                                    .may_call = may_call,
                                     .may_wait = may_wait,
                                     .waited = waited,
                                     .found_nothing = found_nothing};

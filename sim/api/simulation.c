@@ -155,5 +155,5 @@ int rnicsim_close(struct rnicsim *sim, uint32_t host)
 
 int rnicsim_connect_qp(struct rnicsim_qp *qp, const struct rnicsim_qp_attr *attr)
 {
-    return qp && attr ? driver_connect_qp(qp, attr) : -EINVAL;
+    return driver_connect_qp(qp, attr);
 }

@@ -5,6 +5,7 @@
 
 #include "base/bytes.h"
 #include "base/util.h"
+#include "driver/handles.h"
 #include "driver/transitions.h"
 #include "fabric/address.h"
 #include "hostif/qed/resolved_link.h"
@@ -37,6 +38,8 @@ static uint8_t encap_of_gid(const struct host *host, int index)
 
 int rnicsim_query_port(const struct rnicsim_device *device, uint8_t port_num, struct rnicsim_port_attr *attr)
 {
+    REFUSE_UNLESS(device, attr);
+
     const struct host *host = device->host;
     const bool infiniband = host->link_layer == LINK_INFINIBAND;
 
@@ -51,6 +54,8 @@ int rnicsim_query_port(const struct rnicsim_device *device, uint8_t port_num, st
 
 int rnicsim_query_gid(const struct rnicsim_device *device, uint8_t port_num, int index, struct rnicsim_gid *gid)
 {
+    REFUSE_UNLESS(device, gid);
+
     const struct host *host = device->host;
 
     if (!port_exists(port_num) || index < 0 || index >= gid_table_length(host))
@@ -151,6 +156,8 @@ int address_packet_delay(uint64_t link_bits_per_second, uint8_t static_rate)
 
 int rnicsim_create_ah(struct rnicsim_pd *pd, const struct rnicsim_ah_attr *attr, struct rnicsim_ah **ah)
 {
+    REFUSE_UNLESS(device_of_pd(pd), attr && ah);
+
     struct pkt_route route;
     const uint8_t port_num = attr->port_num ? attr->port_num : 1;
     int delay = address_packet_delay(pd->device->host->link_rate, attr->static_rate);
@@ -181,8 +188,9 @@ int rnicsim_create_ah(struct rnicsim_pd *pd, const struct rnicsim_ah_attr *attr,
 
 int rnicsim_destroy_ah(struct rnicsim_ah *ah)
 {
+    REFUSE_UNLESS(ah ? device_of_pd(ah->pd) : NULL, true);
     ah->pd->users--;
     list_remove(&ah->link);
-    free(ah);
+    HANDLE_FREE(ah->pd->device->host, ah);
     return 0;
 }

@@ -4,7 +4,7 @@
 
 #include "base/bytes.h"
 #include "base/util.h"
-#include "driver/objects.h"
+#include "driver/handles.h"
 
 #define NOTIFICATION_PATIENCE (50 * PICOS_PER_MS)
 
@@ -74,7 +74,7 @@ void cq_release(void *object)
 
     events_discard(&cq->events);
     fifo_release(&cq->held);
-    free(cq);
+    HANDLE_FREE(cq->device->host, cq);
 }
 
 static void free_cq(struct rnicsim_cq *cq)
@@ -87,6 +87,7 @@ static void free_cq(struct rnicsim_cq *cq)
 
 int rnicsim_create_cq(struct rnicsim_device *device, const struct rnicsim_cq_init_attr *attr, struct rnicsim_cq **cq)
 {
+    REFUSE_UNLESS(device, attr && cq);
     if (!attr->cqe || attr->cqe > DRIVER_MAX_CQES || attr->comp_vector >= COMPLETION_VECTORS ||
         attr->create_flags & ~(unsigned)RNICSIM_CQ_CREATE_EXACT_SIZE)
         return -EINVAL;
@@ -142,6 +143,8 @@ static int send_resize(struct rnicsim_cq *cq)
 
 int rnicsim_resize_cq(struct rnicsim_cq *cq, uint32_t cqe)
 {
+    REFUSE_UNLESS(device_of_cq(cq), true);
+
     int error = cqe && cqe <= DRIVER_MAX_CQES ? device_settle(cq->device) : -EINVAL;
 
     if (error)
@@ -171,6 +174,7 @@ static bool all_notifications_seen(void *subject)
 
 int rnicsim_destroy_cq(struct rnicsim_cq *cq)
 {
+    REFUSE_UNLESS(device_of_cq(cq), true);
     if (cq->users)
         return -EBUSY;
 
@@ -191,6 +195,7 @@ int rnicsim_destroy_cq(struct rnicsim_cq *cq)
 
 int rnicsim_req_notify_cq(struct rnicsim_cq *cq, int solicited_only)
 {
+    REFUSE_UNLESS(device_of_cq(cq), true);
     cq->armed = true;
     cq_ring(cq, solicited_only ? QED_DOORBELL_ARM_SOLICITED : QED_DOORBELL_ARM_ANY);
     return 0;
@@ -215,10 +220,10 @@ void driver_watch_cq(struct rnicsim_cq *cq, void (*written)(void *context), void
 
 uint32_t rnicsim_cq_capacity(const struct rnicsim_cq *cq)
 {
-    return cq->capacity;
+    return cq ? cq->capacity : 0;
 }
 
 void *rnicsim_cq_context(const struct rnicsim_cq *cq)
 {
-    return cq->context;
+    return cq ? cq->context : NULL;
 }

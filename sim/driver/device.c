@@ -9,6 +9,7 @@
 #include "base/bytes.h"
 #include "base/util.h"
 #include "driver/address.h"
+#include "driver/handles.h"
 
 static int enable_function(struct host *host)
 {
@@ -172,19 +173,21 @@ void driver_discard(struct rnicsim_device *device)
     bitmap_release(&device->toggles);
     bitmap_release(&device->live_halves);
     registers_release(&device->registers);
-    free(device);
+    HANDLE_FREE(device->host, device);
 }
 
 int rnicsim_set_quirks(struct rnicsim_device *device, unsigned quirks)
 {
+    REFUSE_UNLESS(device, true);
     if (quirks & ~(unsigned)(RNICSIM_QUIRK_FORGET_TIMEOUTS | RNICSIM_QUIRK_NO_TOGGLE_FLIP))
         return -EINVAL;
     device->quirks = quirks;
     return 0;
 }
 
-void rnicsim_query_device(const struct rnicsim_device *device, struct rnicsim_device_attr *attr)
+int rnicsim_query_device(const struct rnicsim_device *device, struct rnicsim_device_attr *attr)
 {
+    REFUSE_UNLESS(device, attr);
     *attr = (struct rnicsim_device_attr){
         .max_mr_size = DRIVER_MAX_REGION_SIZE,
         .max_qp = device->qps.limit,
@@ -205,4 +208,5 @@ void rnicsim_query_device(const struct rnicsim_device *device, struct rnicsim_de
         .phys_port_cnt = NIC_PORTS,
         .max_total_mcast_qp_attach = MAX_MULTICAST_ATTACHMENTS,
     };
+    return 0;
 }

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/util.h"
-#include "driver/device.h"
+#include "driver/handles.h"
 
 struct queued_event {
     struct list in_queue, in_object;
@@ -79,11 +79,14 @@ static int take(struct waiter *waiter, struct list *queue, picos_t timeout, stru
 
 int rnicsim_get_async_event(struct rnicsim_device *device, int64_t timeout_ps, struct rnicsim_async_event *event)
 {
+    REFUSE_UNLESS(device, timeout_ps >= 0 && event);
     return take(&device->waiter, &device->events.asynchronous, timeout_ps, event);
 }
 
 int rnicsim_get_cq_event(struct rnicsim_device *device, int64_t timeout_ps, struct rnicsim_cq **cq)
 {
+    REFUSE_UNLESS(device, timeout_ps >= 0 && cq);
+
     struct rnicsim_async_event event;
     int error = take(&device->waiter, &device->events.completions, timeout_ps, &event);
 

@@ -4,7 +4,7 @@
 
 #include "base/bytes.h"
 #include "base/util.h"
-#include "driver/objects.h"
+#include "driver/handles.h"
 
 /* As in qedr, a list of up to 64 KiB has one level. */
 #define ONE_LEVEL_PAGES 8192
@@ -13,6 +13,8 @@ static const char buffer_noun[] = "buffer";
 
 int rnicsim_alloc_buffer(struct rnicsim_device *device, uint64_t length, struct rnicsim_buffer *buffer)
 {
+    REFUSE_UNLESS(device, buffer);
+
     struct dma dma;
     int error = length ? dma_alloc(device->host, length, buffer_noun, &dma) : -EINVAL;
 
@@ -23,6 +25,8 @@ int rnicsim_alloc_buffer(struct rnicsim_device *device, uint64_t length, struct 
 
 int rnicsim_free_buffer(struct rnicsim_device *device, const struct rnicsim_buffer *buffer)
 {
+    REFUSE_UNLESS(device, buffer);
+
     const struct allocation *allocation = memory_allocation_at(&device->host->memory, buffer->addr);
 
     return allocation && allocation->what == buffer_noun && host_free(device->host, buffer->addr) ? 0 : -EINVAL;
@@ -30,6 +34,8 @@ int rnicsim_free_buffer(struct rnicsim_device *device, const struct rnicsim_buff
 
 int rnicsim_alloc_pd(struct rnicsim_device *device, struct rnicsim_pd **pd)
 {
+    REFUSE_UNLESS(device, pd);
+
     struct rnicsim_pd *created = must_calloc(1, sizeof *created);
 
     if (!id_take(&device->pds, created, &created->id)) {
@@ -43,10 +49,11 @@ int rnicsim_alloc_pd(struct rnicsim_device *device, struct rnicsim_pd **pd)
 
 int rnicsim_dealloc_pd(struct rnicsim_pd *pd)
 {
+    REFUSE_UNLESS(device_of_pd(pd), true);
     if (pd->users)
         return -EBUSY;
     id_return(&pd->device->pds, pd->id);
-    free(pd);
+    HANDLE_FREE(pd->device->host, pd);
     return 0;
 }
 
@@ -153,10 +160,12 @@ static int describe_pages(struct rnicsim_mr *mr, const struct rnicsim_page_map *
     return error;
 }
 
-void mr_release(void *mr)
+void mr_release(void *object)
 {
-    fifo_release(&((struct rnicsim_mr *)mr)->fast_lists);
-    free(mr);
+    struct rnicsim_mr *mr = object;
+
+    fifo_release(&mr->fast_lists);
+    HANDLE_FREE(mr->pd->device->host, mr);
 }
 
 static void free_region(struct rnicsim_mr *mr)
@@ -209,6 +218,7 @@ static int create_region(struct rnicsim_pd *pd, enum qed_region_type type, const
 
 int rnicsim_reg_mr(struct rnicsim_pd *pd, uint64_t addr, uint64_t length, unsigned access, struct rnicsim_mr **mr)
 {
+    REFUSE_UNLESS(device_of_pd(pd), mr);
     if (!extent_is_valid(addr, length) || !mr_access_is_valid(access))
         return -EINVAL;
     if (!memory_bytes(&pd->device->host->memory, addr, length))
@@ -219,6 +229,8 @@ int rnicsim_reg_mr(struct rnicsim_pd *pd, uint64_t addr, uint64_t length, unsign
 int rnicsim_reg_mr_pages(struct rnicsim_pd *pd, const struct rnicsim_page_map *map, unsigned access,
                          struct rnicsim_mr **mr)
 {
+    REFUSE_UNLESS(device_of_pd(pd), map && mr);
+
     int error = mr_access_is_valid(access) ? check_map(pd->device->host, map) : -EINVAL;
 
     return error ? error : create_region(pd, QED_MR_TYPE_FIXED, map, access, mr);
@@ -226,6 +238,8 @@ int rnicsim_reg_mr_pages(struct rnicsim_pd *pd, const struct rnicsim_page_map *m
 
 int rnicsim_dereg_mr(struct rnicsim_mr *mr)
 {
+    REFUSE_UNLESS(device_of_mr(mr), true);
+
     uint8_t data[QED_DEREGISTER_BYTES] = {0};
 
     store_le32(data + QED_DEREGISTER_INDEX, mr->key >> 8);
@@ -243,6 +257,8 @@ int rnicsim_dereg_mr(struct rnicsim_mr *mr)
 
 int rnicsim_alloc_mr(struct rnicsim_pd *pd, uint32_t max_pages, struct rnicsim_mr **mr)
 {
+    REFUSE_UNLESS(device_of_pd(pd), mr);
+
     int error = max_pages && max_pages <= MAX_FAST_PAGES ? create_region(pd, QED_MR_TYPE_FAST, NULL, 0, mr) : -EINVAL;
 
     if (!error)
@@ -252,6 +268,8 @@ int rnicsim_alloc_mr(struct rnicsim_pd *pd, uint32_t max_pages, struct rnicsim_m
 
 int rnicsim_map_mr(struct rnicsim_mr *mr, const struct rnicsim_page_map *map)
 {
+    REFUSE_UNLESS(device_of_mr(mr), map);
+
     struct host *host = mr->pd->device->host;
     struct fifo *lists = &mr->fast_lists;
     struct dma list;
@@ -290,16 +308,18 @@ void mr_registration_done(struct rnicsim_device *device, uint32_t key, uint64_t 
 
 uint32_t rnicsim_mr_lkey(const struct rnicsim_mr *mr)
 {
-    return mr->key;
+    return mr ? mr->key : 0;
 }
 
 uint32_t rnicsim_mr_rkey(const struct rnicsim_mr *mr)
 {
-    return mr->key;
+    return mr ? mr->key : 0;
 }
 
 int rnicsim_alloc_mw(struct rnicsim_pd *pd, struct rnicsim_mw **mw)
 {
+    REFUSE_UNLESS(device_of_pd(pd), mw);
+
     struct rnicsim_mr *region;
     int error = create_region(pd, QED_MR_TYPE_WINDOW, NULL, 0, &region);
 
@@ -310,10 +330,10 @@ int rnicsim_alloc_mw(struct rnicsim_pd *pd, struct rnicsim_mw **mw)
 
 int rnicsim_dealloc_mw(struct rnicsim_mw *mw)
 {
-    return rnicsim_dereg_mr(&mw->region);
+    return mw ? rnicsim_dereg_mr(&mw->region) : -EINVAL;
 }
 
 uint32_t rnicsim_mw_rkey(const struct rnicsim_mw *mw)
 {
-    return mw->region.key;
+    return mw ? mw->region.key : 0;
 }

@@ -3,7 +3,7 @@
 
 #include "base/bytes.h"
 #include "context/command.h"
-#include "driver/objects.h"
+#include "driver/handles.h"
 #include "hostif/qed/extension_layout.h"
 #include "wire/multicast.h"
 
@@ -44,6 +44,8 @@ static int send_command(struct rnicsim_qp *qp, uint8_t opcode, const struct mult
 
 int rnicsim_attach_mcast(struct rnicsim_qp *qp, const struct rnicsim_gid *gid, uint16_t lid)
 {
+    REFUSE_UNLESS(device_of_qp(qp), gid);
+
     struct multicast_group group;
     int error = name_group(qp, gid, lid, &group) ? send_command(qp, QEDX_ATTACH_MULTICAST, &group, -ENOMEM) : -EINVAL;
 
@@ -55,6 +57,8 @@ int rnicsim_attach_mcast(struct rnicsim_qp *qp, const struct rnicsim_gid *gid, u
 /* The device is always asked: an attach or a detach that timed out may have run since. */
 int rnicsim_detach_mcast(struct rnicsim_qp *qp, const struct rnicsim_gid *gid, uint16_t lid)
 {
+    REFUSE_UNLESS(device_of_qp(qp), gid);
+
     struct multicast_group group;
 
     if (!name_group(qp, gid, lid, &group))

@@ -140,7 +140,7 @@ static inline uint32_t work_queue_cq_icid(const struct work_queue *queue)
 }
 
 /* memory.c */
-void mr_release(void *mr);
+void mr_release(void *object);
 void mr_registration_done(struct rnicsim_device *device, uint32_t key, uint64_t page_list);
 
 /* Remote write and atomic access need local write access. */
@@ -169,7 +169,7 @@ void cq_purge_xrc_srq(struct rnicsim_srq *srq);
 void cq_flush_in_software(struct rnicsim_qp *qp, struct work_queue *queue);
 
 /* srq.c */
-void srq_release(void *srq);
+void srq_release(void *object);
 
 /* qp.c */
 void qp_release(void *object);

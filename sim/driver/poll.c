@@ -4,7 +4,7 @@
 #include "base/bytes.h"
 #include "base/util.h"
 #include "context/command.h"
-#include "driver/objects.h"
+#include "driver/handles.h"
 #include "hostif/qed/extension_layout.h"
 
 static enum qed_cqe_type type_of(const uint8_t *cqe)
@@ -194,12 +194,12 @@ static void report_consumed(struct rnicsim_cq *cq, uint32_t last_reported)
 
 int rnicsim_poll_cq(struct rnicsim_cq *cq, int num_entries, struct rnicsim_wc *wc)
 {
+    REFUSE_UNLESS(device_of_cq(cq), num_entries >= 0 && (wc || !num_entries));
+
     uint32_t reported = cq->consumed, left;
     struct rnicsim_qp *qp;
     int count = 0;
 
-    if (num_entries < 0)
-        return -EINVAL;
     for (const uint8_t *cqe; count < num_entries && (cqe = next_useful_cqe(cq, &qp, &left));) {
         bool reports = true;
 
@@ -235,12 +235,18 @@ static bool has_completion(void *subject)
 
 int rnicsim_wait_cq(struct rnicsim_cq *cq, int64_t timeout_ps)
 {
+    REFUSE_UNLESS(device_of_cq(cq), timeout_ps >= 0);
+
     struct waiter *waiter = &cq->device->waiter;
+    /* Refused before `awaited` is touched: the call that a handler has interrupted may be waiting for this CQ. */
+    int error = waiter_refusal(waiter);
 
+    if (!error && !timeout_ps && !has_completion(cq))
+        error = waiter_found_nothing(waiter);
+    if (error)
+        return error;
     cq->awaited = true;
-
-    int error = waiter_sleep(waiter, has_completion, cq, waiter_deadline(waiter, timeout_ps));
-
+    error = waiter_sleep(waiter, has_completion, cq, waiter_deadline(waiter, timeout_ps));
     cq->awaited = false;
     return error;
 }

@@ -3,7 +3,7 @@
 
 #include "base/bytes.h"
 #include "base/util.h"
-#include "driver/objects.h"
+#include "driver/handles.h"
 
 void qp_announce(struct rnicsim_qp *qp, struct work_queue *queue)
 {
@@ -35,7 +35,7 @@ static int post_receive(struct rnicsim_qp *qp, const struct rnicsim_recv_wr *wr)
     static const struct rnicsim_sge empty;
     struct work_queue *rq = &qp->rq;
 
-    if ((uint32_t)wr->num_sge > qp->attr.cap.max_recv_sge)
+    if (!segments_are_valid(wr->sg_list, wr->num_sge, qp->attr.cap.max_recv_sge))
         return -EINVAL;
     if (rq->pending.count == qp->attr.cap.max_recv_wr)
         return -ENOMEM;
@@ -52,10 +52,15 @@ static int post_receive(struct rnicsim_qp *qp, const struct rnicsim_recv_wr *wr)
     return 0;
 }
 
+static bool takes_receives(const struct rnicsim_qp *qp)
+{
+    return !qp->srq && !qp_type_is_xrc(qp->type) && qp->attr.qp_state != RNICSIM_QPS_RESET;
+}
+
 int rnicsim_post_recv(struct rnicsim_qp *qp, const struct rnicsim_recv_wr *wr, const struct rnicsim_recv_wr **bad_wr)
 {
     const struct rnicsim_recv_wr *first = wr;
-    int error = qp->srq || qp_type_is_xrc(qp->type) || qp->attr.qp_state == RNICSIM_QPS_RESET ? -EINVAL : 0;
+    int error = verb_refusal(device_of_qp(qp), qp && takes_receives(qp));
 
     while (wr && !error && !(error = post_receive(qp, wr)))
         wr = wr->next;
@@ -71,7 +76,7 @@ static int post_shared_receive(struct rnicsim_srq *srq, const struct rnicsim_rec
     struct host *host = srq->pd->device->host;
     uint8_t header[QED_ELEMENT_BYTES] = {[QED_SRQ_HEADER_SEGMENTS] = (uint8_t)wr->num_sge};
 
-    if ((uint32_t)wr->num_sge > srq->attr.max_sge)
+    if (!segments_are_valid(wr->sg_list, wr->num_sge, srq->attr.max_sge))
         return -EINVAL;
     if (srq->posted - srq->completed == srq->attr.max_wr)
         return -ENOMEM;
@@ -89,9 +94,9 @@ static int post_shared_receive(struct rnicsim_srq *srq, const struct rnicsim_rec
 int rnicsim_post_srq_recv(struct rnicsim_srq *srq, const struct rnicsim_recv_wr *wr,
                           const struct rnicsim_recv_wr **bad_wr)
 {
-    int error = 0;
+    int error = verb_refusal(device_of_srq(srq), true);
 
-    while (wr && !(error = post_shared_receive(srq, wr)))
+    while (wr && !error && !(error = post_shared_receive(srq, wr)))
         wr = wr->next;
     if (error && bad_wr)
         *bad_wr = wr;

@@ -4,6 +4,7 @@
 #include "base/bytes.h"
 #include "base/util.h"
 #include "driver/address.h"
+#include "driver/handles.h"
 
 #define WQE_MAX_BYTES (QED_MAX_WQE_ELEMENTS * QED_ELEMENT_BYTES)
 #define ATOMIC_BYTES  8
@@ -62,7 +63,7 @@ static int add_payload(const struct rnicsim_qp *qp, const struct rnicsim_send_wr
     bool is_inline = wr->send_flags & RNICSIM_SEND_INLINE && wr->opcode != RNICSIM_WR_RDMA_READ;
     uint64_t length = 0;
 
-    if ((uint32_t)wr->num_sge > qp->attr.cap.max_send_sge)
+    if (!segments_are_valid(wr->sg_list, wr->num_sge, qp->attr.cap.max_send_sge))
         return -EINVAL;
     for (int i = 0; i < wr->num_sge; i++)
         length += wr->sg_list[i].length;
@@ -113,7 +114,7 @@ static int build_atomic(const struct rnicsim_qp *qp, const struct rnicsim_send_w
 {
     bool swaps = wr->opcode == RNICSIM_WR_ATOMIC_CMP_AND_SWP;
 
-    if (wr->num_sge != 1 || !qp->attr.cap.max_send_sge)
+    if (wr->num_sge != 1 || !segments_are_valid(wr->sg_list, 1, qp->attr.cap.max_send_sge))
         return -EINVAL;
     store_le64(wqe->bytes + QED_WQE_REMOTE_ADDRESS, wr->wr.atomic.remote_addr);
     store_le32(wqe->bytes + QED_WQE_RKEY, wr->wr.atomic.rkey);
@@ -147,7 +148,7 @@ static void describe_region(struct wqe *wqe, uint32_t key, uint64_t address, uin
 
 static bool may_rekey(const struct rnicsim_qp *qp, const struct rnicsim_mr *region, uint32_t key)
 {
-    return region->pd->device == qp->device && key >> 8 == region->key >> 8;
+    return device_of_mr(region) == qp->device && key >> 8 == region->key >> 8;
 }
 
 static int build_registration(const struct rnicsim_qp *qp, const struct rnicsim_send_wr *wr, struct wqe *wqe)
@@ -175,7 +176,7 @@ static int build_bind(const struct rnicsim_qp *qp, const struct rnicsim_send_wr 
     const struct rnicsim_mw_bind_info *info = &wr->bind_mw.bind_info;
     struct rnicsim_mw *mw = wr->bind_mw.mw;
 
-    if (!mw || !info->mr || info->mr->pd->device != qp->device || !may_rekey(qp, &mw->region, wr->bind_mw.rkey) ||
+    if (!mw || device_of_mr(info->mr) != qp->device || !may_rekey(qp, &mw->region, wr->bind_mw.rkey) ||
         info->length > DRIVER_MAX_REGION_SIZE)
         return -EINVAL;
     mw->region.key = wr->bind_mw.rkey;
@@ -262,7 +263,7 @@ static void push(struct rnicsim_qp *qp, const struct wqe *wqe)
 int rnicsim_post_send(struct rnicsim_qp *qp, const struct rnicsim_send_wr *wr, const struct rnicsim_send_wr **bad_wr)
 {
     const struct rnicsim_send_wr *first = wr;
-    int error = qp->attr.qp_state < RNICSIM_QPS_RTS ? -EINVAL : 0;
+    int error = verb_refusal(device_of_qp(qp), qp && qp->attr.qp_state >= RNICSIM_QPS_RTS);
     struct wqe wqe;
 
     while (wr && !error && !(error = post_request(qp, wr, &wqe)))

@@ -4,7 +4,7 @@
 
 #include "base/util.h"
 #include "context/command.h"
-#include "driver/objects.h"
+#include "driver/handles.h"
 #include "driver/transitions.h"
 
 #define KNOWN_CREATE_FLAGS                                                                                             \
@@ -132,7 +132,7 @@ void qp_release(void *object)
     fifo_release(&qp->sq.pending);
     fifo_release(&qp->rq.pending);
     fifo_release(&qp->groups);
-    free(qp);
+    HANDLE_FREE(qp->device->host, qp);
 }
 
 static void count_as_user(const struct rnicsim_qp *qp, int change)
@@ -176,7 +176,7 @@ static bool objects_fit(const struct rnicsim_device *device, const struct rnicsi
 
     return cq_fits(device, attr->send_cq, !only_receives) && cq_fits(device, attr->recv_cq, !xrc) &&
            (only_receives ? attr->xrcd && attr->xrcd->device == device : !attr->xrcd) &&
-           (!attr->srq || (!xrc && !attr->srq->xrcd && attr->srq->pd->device == device));
+           (!attr->srq || (!xrc && !attr->srq->xrcd && device_of_srq(attr->srq) == device));
 }
 
 static bool init_attr_is_valid(const struct rnicsim_device *device, const struct rnicsim_qp_init_attr *attr)
@@ -234,6 +234,8 @@ static int open_qp(struct rnicsim_qp *qp)
 
 int rnicsim_create_qp(struct rnicsim_pd *pd, const struct rnicsim_qp_init_attr *attr, struct rnicsim_qp **qp)
 {
+    REFUSE_UNLESS(device_of_pd(pd), attr && qp);
+
     struct rnicsim_device *device = pd->device;
 
     if (!init_attr_is_valid(device, attr))
@@ -307,6 +309,8 @@ void qp_note_state(struct rnicsim_qp *qp, enum rnicsim_qp_state state)
 
 int rnicsim_modify_qp(struct rnicsim_qp *qp, const struct rnicsim_qp_attr *attr, unsigned attr_mask)
 {
+    REFUSE_UNLESS(device_of_qp(qp), attr);
+
     int error = qp->uses_block ? qp_block_modify(qp, attr, attr_mask) : qp_ramrods_modify(qp, attr, attr_mask);
 
     if (!error && qp->attr.qp_state == RNICSIM_QPS_RESET)
@@ -316,6 +320,8 @@ int rnicsim_modify_qp(struct rnicsim_qp *qp, const struct rnicsim_qp_attr *attr,
 
 int rnicsim_query_qp(struct rnicsim_qp *qp, struct rnicsim_qp_attr *attr)
 {
+    REFUSE_UNLESS(device_of_qp(qp), attr);
+
     struct rnicsim_qp_attr found = qp->attr;
     int error = qp->uses_block ? qp_block_query(qp, &found) : qp_ramrods_query(qp, &found);
 
@@ -329,6 +335,7 @@ int rnicsim_query_qp(struct rnicsim_qp *qp, struct rnicsim_qp_attr *attr)
 
 int rnicsim_destroy_qp(struct rnicsim_qp *qp)
 {
+    REFUSE_UNLESS(device_of_qp(qp), true);
     if (qp->groups.count)
         return -EBUSY;
 
@@ -352,6 +359,8 @@ int rnicsim_destroy_qp(struct rnicsim_qp *qp)
 
 int driver_connect_qp(struct rnicsim_qp *qp, const struct rnicsim_qp_attr *attr)
 {
+    REFUSE_UNLESS(device_of_qp(qp), attr);
+
     struct rnicsim_qp_attr step = *attr;
     int error = 0;
 
@@ -364,10 +373,10 @@ int driver_connect_qp(struct rnicsim_qp *qp, const struct rnicsim_qp_attr *attr)
 
 uint32_t rnicsim_qp_num(const struct rnicsim_qp *qp)
 {
-    return QPN_PREFIX | qp->rq.icid;
+    return device_of_qp(qp) ? QPN_PREFIX | qp->rq.icid : 0;
 }
 
 void *rnicsim_qp_context(const struct rnicsim_qp *qp)
 {
-    return qp->context;
+    return qp ? qp->context : NULL;
 }

@@ -4,10 +4,12 @@
 
 #include "base/bytes.h"
 #include "base/util.h"
-#include "driver/objects.h"
+#include "driver/handles.h"
 
 int rnicsim_open_xrcd(struct rnicsim_device *device, struct rnicsim_xrcd **xrcd)
 {
+    REFUSE_UNLESS(device, xrcd);
+
     struct rnicsim_xrcd *opened = must_calloc(1, sizeof *opened);
 
     opened->device = device;
@@ -21,10 +23,11 @@ int rnicsim_open_xrcd(struct rnicsim_device *device, struct rnicsim_xrcd **xrcd)
 
 int rnicsim_close_xrcd(struct rnicsim_xrcd *xrcd)
 {
+    REFUSE_UNLESS(xrcd ? xrcd->device : NULL, true);
     if (xrcd->users)
         return -EBUSY;
     id_return(&xrcd->device->xrcds, xrcd->id);
-    free(xrcd);
+    HANDLE_FREE(xrcd->device->host, xrcd);
     return 0;
 }
 
@@ -37,10 +40,12 @@ static void count_as_user(const struct rnicsim_srq *srq, int change)
     srq->cq->users += (uint32_t)change;
 }
 
-void srq_release(void *srq)
+void srq_release(void *object)
 {
-    events_discard(&((struct rnicsim_srq *)srq)->events);
-    free(srq);
+    struct rnicsim_srq *srq = object;
+
+    events_discard(&srq->events);
+    HANDLE_FREE(srq->pd->device->host, srq);
 }
 
 static void free_srq(struct rnicsim_srq *srq)
@@ -85,6 +90,7 @@ static int offload(struct rnicsim_srq *srq)
 
 int rnicsim_create_srq(struct rnicsim_pd *pd, const struct rnicsim_srq_init_attr *attr, struct rnicsim_srq **srq)
 {
+    REFUSE_UNLESS(device_of_pd(pd), attr && srq && !attr->reserved[0] && !attr->reserved[1]);
     if (!attr->attr.max_wr || attr->attr.max_wr > DRIVER_MAX_WRS || attr->attr.max_sge > DRIVER_MAX_SGES)
         return -EINVAL;
     if (attr->xrcd ? attr->xrcd->device != pd->device || !attr->cq || attr->cq->device != pd->device : attr->cq != NULL)
@@ -116,6 +122,7 @@ int rnicsim_create_srq(struct rnicsim_pd *pd, const struct rnicsim_srq_init_attr
 
 int rnicsim_modify_srq(struct rnicsim_srq *srq, const struct rnicsim_srq_attr *attr, unsigned attr_mask)
 {
+    REFUSE_UNLESS(device_of_srq(srq), attr);
     if (attr_mask != RNICSIM_SRQ_LIMIT)
         return attr_mask ? -EOPNOTSUPP : 0;
     if (attr->srq_limit > srq->attr.max_wr)
@@ -138,6 +145,8 @@ int rnicsim_modify_srq(struct rnicsim_srq *srq, const struct rnicsim_srq_attr *a
 
 int rnicsim_destroy_srq(struct rnicsim_srq *srq)
 {
+    REFUSE_UNLESS(device_of_srq(srq), true);
+
     uint8_t data[QED_SRQ_CHANGE_BYTES] = {0};
 
     if (srq->users)
@@ -155,17 +164,19 @@ int rnicsim_destroy_srq(struct rnicsim_srq *srq)
     return 0;
 }
 
-void rnicsim_query_srq(const struct rnicsim_srq *srq, struct rnicsim_srq_attr *attr)
+int rnicsim_query_srq(const struct rnicsim_srq *srq, struct rnicsim_srq_attr *attr)
 {
+    REFUSE_UNLESS(device_of_srq(srq), attr);
     *attr = srq->attr;
+    return 0;
 }
 
 uint32_t rnicsim_srq_num(const struct rnicsim_srq *srq)
 {
-    return srq->id;
+    return srq ? srq->id : 0;
 }
 
 void *rnicsim_srq_context(const struct rnicsim_srq *srq)
 {
-    return srq->context;
+    return srq ? srq->context : NULL;
 }

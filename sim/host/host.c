@@ -85,13 +85,28 @@ struct host *host_create(const struct site *site, const struct host_config *conf
     host->config = *config;
     host->interrupts = FIFO_OF(struct interrupt);
     host->deferred_frees = FIFO_OF(uint64_t);
+    host->dead_handles = FIFO_OF(void *);
     host->nic = nic_create(&host->site, nic, &port);
     sched_add(site->sched, &host->block, nic->clock_period, handle_interrupts);
     return host;
 }
 
+static void keep_dead_handles(struct host *host, uint32_t most)
+{
+    for (; host->dead_handles.count > most; fifo_pop(&host->dead_handles))
+        free(*(void **)fifo_front(&host->dead_handles));
+}
+
+void host_free_handle(struct host *host, void *object, size_t size)
+{
+    *(void **)fifo_push(&host->dead_handles) = memset(object, 0, size);
+    keep_dead_handles(host, host->program ? HOST_DEAD_HANDLES : 0);
+}
+
 void host_destroy(struct host *host)
 {
+    keep_dead_handles(host, 0);
+    fifo_release(&host->dead_handles);
     nic_destroy(host->nic);
     memory_release(&host->memory);
     fifo_release(&host->interrupts);

@@ -39,6 +39,7 @@ struct host {
     /* While a driver cannot tell what the device still uses, it keeps here the addresses that it would free. */
     bool defers_frees;
     struct fifo deferred_frees;
+    struct fifo dead_handles; /* of void *, oldest first */
 
     struct fifo interrupts;
     struct block block;
@@ -67,3 +68,9 @@ void host_bar_write(struct host *host, unsigned bar, uint64_t offset, unsigned s
  * memory that receives payload, other than after polling its completion, calls nic_catch_up() first. */
 uint8_t *host_bytes(struct host *host, uint64_t address, uint64_t length);
 bool host_free(struct host *host, uint64_t address);
+
+#define HOST_DEAD_HANDLES 4096
+
+/* As free(), for a driver's object. A program may still name it by mistake, so under one it is zeroed and kept until
+ * HOST_DEAD_HANDLES more have followed. */
+void host_free_handle(struct host *host, void *object, size_t size);

@@ -8,7 +8,8 @@ struct host;
 
 struct program {
     picos_t time_limit; /* a wait that reaches it halts the scheduler */
-    /* 0, or the error with which the wait fails at once. */
+    /* 0, or the error with which any verb, or a wait, fails at once. */
+    int (*may_call)(struct program *program);
     int (*may_wait)(struct program *program);
     void (*waited)(struct program *program, int error);
     /* A poll has found nothing: lets some time pass. 0, or the error that the poll returns. */

@@ -272,6 +272,7 @@ struct rnicsim_fail_nth_config {
 struct rnicsim_fail_nth_result {
     uint64_t cases, failures;
     struct rnicsim_error error; /* why the call failed */
+    uint64_t reserved[8];
 };
 
 /* Runs the sequence clean and, if that has no problem, again for each operation that it caused and each action, with

@@ -1,15 +1,17 @@
 /* The verbs of rnicsim's reference driver. Names, fields and numeric values follow libibverbs, with these differences:
  *
  * Results: a call returns 0 or a negative errno, and hands a new object back through its last argument. A call that
- *   fails leaves nothing behind.
- * Objects are opaque. They belong to their device, and end with it at the latest.
+ *   fails leaves nothing behind. NULL, a negative timeout or an object of another device gives -EINVAL.
+ * Objects are opaque. They belong to their device, and end with it at the latest. Each host remembers the last 4,096
+ *   that were destroyed, closed devices included: a call on one gives -EINVAL, and its number, key or context is 0.
  * Addresses are integers in the simulated host's memory, never pointers: see rnicsim_alloc_buffer().
  * Immediate data is a number in the caller's byte order.
  * Time is simulated, in picoseconds. A call marked "Blocks" runs the whole simulation until it is done; it also
  *   returns -EBUSY if the device has not answered after about 10 s, and -ECANCELED once the simulation has been halted.
  *   The other calls only add their cost to the host's CPU clock. A poll or a look for an event that finds nothing
  *   lets a little time pass, so spinning works; rnicsim_wait_cq() is cheaper, and exact.
- * Structures grow at their ends, and zero in a new field keeps the earlier behaviour. Use designated initializers.
+ * Structures grow into their `reserved` words, or by fields that are read only with a new flag, mask bit or opcode.
+ *   Start them zeroed.
  * Threads: one at a time in each simulation. */
 #pragma once
 
@@ -45,13 +47,14 @@ struct rnicsim_device_attr {
     uint32_t num_comp_vectors;
     uint8_t phys_port_cnt;
     uint32_t max_total_mcast_qp_attach;
+    uint64_t reserved[8];
 };
 
 struct rnicsim_gid {
     uint8_t raw[16];
 };
 
-void rnicsim_query_device(const struct rnicsim_device *device, struct rnicsim_device_attr *attr);
+int rnicsim_query_device(const struct rnicsim_device *device, struct rnicsim_device_attr *attr);
 
 enum rnicsim_link_layer {
     RNICSIM_LINK_LAYER_INFINIBAND = 1,
@@ -62,6 +65,7 @@ struct rnicsim_port_attr {
     int gid_tbl_len;
     uint16_t lid; /* 0 on Ethernet */
     uint8_t link_layer;
+    uint64_t reserved[8];
 };
 
 /* Ports count from 1. */
@@ -215,6 +219,7 @@ struct rnicsim_wc {
     unsigned wc_flags;
     void *qp_context;
     uint16_t slid; /* UD on InfiniBand only */
+    uint64_t reserved[1];
 };
 
 enum rnicsim_cq_create_flags {
@@ -242,7 +247,8 @@ void *rnicsim_cq_context(const struct rnicsim_cq *cq);
 /* Returns how many completions it stored. Finding none lets time pass, and fails only with -ECANCELED. */
 int rnicsim_poll_cq(struct rnicsim_cq *cq, int num_entries, struct rnicsim_wc *wc);
 
-/* Blocks, as a CPU that spins on the CQ would, until a poll will find something; or -ETIMEDOUT. */
+/* Blocks, as a CPU that spins on the CQ would, until a poll will find something; or -ETIMEDOUT. A timeout of 0 costs
+ * as much time as a poll. */
 int rnicsim_wait_cq(struct rnicsim_cq *cq, int64_t timeout_ps);
 
 int rnicsim_req_notify_cq(struct rnicsim_cq *cq, int solicited_only);
@@ -269,6 +275,7 @@ struct rnicsim_srq_init_attr {
      * READs and atomics that name it. Its unread completions go when it is destroyed. */
     struct rnicsim_xrcd *xrcd;
     struct rnicsim_cq *cq;
+    uint64_t reserved[2];
 };
 
 enum rnicsim_srq_attr_mask {
@@ -281,7 +288,7 @@ int rnicsim_create_srq(struct rnicsim_pd *pd, const struct rnicsim_srq_init_attr
 int rnicsim_modify_srq(struct rnicsim_srq *srq, const struct rnicsim_srq_attr *attr, unsigned attr_mask);
 int rnicsim_destroy_srq(struct rnicsim_srq *srq);
 
-void rnicsim_query_srq(const struct rnicsim_srq *srq, struct rnicsim_srq_attr *attr);
+int rnicsim_query_srq(const struct rnicsim_srq *srq, struct rnicsim_srq_attr *attr);
 void *rnicsim_srq_context(const struct rnicsim_srq *srq);
 uint32_t rnicsim_srq_num(const struct rnicsim_srq *srq); /* for a sender's `remote_srqn` */
 
@@ -414,6 +421,7 @@ struct rnicsim_qp_attr {
     uint8_t timeout;
     uint8_t retry_cnt, rnr_retry;
     uint8_t alt_port_num, alt_timeout;
+    uint64_t reserved[2];
 };
 
 /* These block. A reset or destroyed QP's unread completions are removed from its CQs. A query fills every field. */
@@ -553,6 +561,7 @@ struct rnicsim_async_event {
         struct rnicsim_srq *srq;
     } element;
     enum rnicsim_event_type event_type;
+    uint64_t reserved[2];
 };
 
 /* Blocks until there is an event; or -ETIMEDOUT. A timeout of 0 only looks. Events need no acknowledgement: those of
