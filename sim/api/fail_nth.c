@@ -9,6 +9,7 @@
 #include "api/faults.h"
 #include "api/trial.h"
 #include "run/text.h"
+#include "scenario/control.h"
 
 #define ALL_POINTS         ((1U << POINT_COUNT) - 1)
 #define ALL_ACTIONS        (RNICSIM_LOSE | RNICSIM_DELAY | RNICSIM_FAIL | RNICSIM_BUSY)
@@ -17,14 +18,12 @@
 #define CLEAN              "clean"
 
 static const struct {
-    const char *name, *noun;
+    const char *noun;
     enum host_fault_action refusal; /* if losing and failing are the same here, the one that stands for both */
 } points[POINT_COUNT] = {
-    [POINT_COMMAND] = {"command", "command", HOST_FAULT_NONE},
-    [POINT_ALLOCATION] = {"allocation", "allocation", HOST_FAULT_FAIL},
-    [POINT_DMA] = {"dma", "DMA", HOST_FAULT_NONE},
-    [POINT_INTERRUPT] = {"interrupt", "interrupt", HOST_FAULT_LOSE},
-    [POINT_EVENT] = {"event", "event", HOST_FAULT_LOSE},
+    [POINT_COMMAND] = {"command", HOST_FAULT_NONE}, [POINT_ALLOCATION] = {"allocation", HOST_FAULT_FAIL},
+    [POINT_DMA] = {"DMA", HOST_FAULT_NONE},         [POINT_INTERRUPT] = {"interrupt", HOST_FAULT_LOSE},
+    [POINT_EVENT] = {"event", HOST_FAULT_LOSE},
 };
 
 static const struct {
@@ -50,7 +49,7 @@ static char *case_name(const struct trial_plan *plan)
     if (plan->action == HOST_FAULT_NONE)
         text_append(&name, CLEAN);
     else
-        text_append(&name, "%s:%s:%" PRIu64, points[plan->point].name, actions[plan->action].name, plan->nth);
+        text_append(&name, "%s:%s:%" PRIu64, actions[plan->action].name, fault_point_name(plan->point), plan->nth);
     return name;
 }
 
@@ -154,7 +153,7 @@ static int run_only(const struct rnicsim_fail_nth_config *config, struct rnicsim
     struct trial_outcome outcome;
 
     if (strcasecmp(config->only, CLEAN) != 0 && !find_case(config->only, &plan))
-        return api_fail(&result->error, -EINVAL, "no case is named \"%s\"; a name is like command:lose:3, or " CLEAN,
+        return api_fail(&result->error, -EINVAL, "no case is named \"%s\"; a name is like lose:command:3, or " CLEAN,
                         config->only);
 
     const int error = run_case(&plan, &outcome, result);

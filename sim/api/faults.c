@@ -148,7 +148,7 @@ int rnicsim_fault_hits(const struct rnicsim *sim, int number, uint64_t *hits)
     return 0;
 }
 
-int rnicsim_start_near_wrap(struct rnicsim *sim, uint32_t host, const char *counter, uint16_t distance)
+int rnicsim_start_short_of_wrap(struct rnicsim *sim, uint32_t host, const char *counter, uint16_t distance)
 {
     static const char *const names[WRAP_COUNTER_COUNT] = {
         [WRAP_SEND_QUEUE] = "send_queue",

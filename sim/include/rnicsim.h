@@ -203,7 +203,7 @@ int rnicsim_fault_hits(const struct rnicsim *sim, int number, uint64_t *hits);
 /* Starts a counter at minus `distance` instead of 0, in the device and the reference driver; your own driver must do
  * likewise. `counter` is "send_queue", "receive_queue", "srq", "cq", "command_ring", "event_ring", "notify_queue",
  * "status_block", "msn" or "all". -EBUSY while the host is open. */
-int rnicsim_start_near_wrap(struct rnicsim *sim, uint32_t host, const char *counter, uint16_t distance);
+int rnicsim_start_short_of_wrap(struct rnicsim *sim, uint32_t host, const char *counter, uint16_t distance);
 
 /* ---- The checker ---- */
 
@@ -243,7 +243,7 @@ enum rnicsim_problem {
 };
 
 struct rnicsim_case {
-    const char *name;   /* "command:lose:3", or "clean" */
+    const char *name;   /* "lose:command:3", or "clean" */
     const char *fault;  /* "the 3rd command, CREATE_CQ, was lost" */
     const char *report; /* whole lines: the fault, each problem, and how to repeat the case */
     unsigned problems;  /* of enum rnicsim_problem */

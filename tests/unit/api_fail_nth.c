@@ -100,7 +100,7 @@ static void expect_found(enum bug bug, enum rnicsim_problem problem, const char 
         CHECK_EQ(found.result.failures, 1);
         CHECK_EQ(found.problems, problem);
         CHECK_CONTAINS(found.reports, test_format("the 1st command, CREATE_CQ, was lost:\n  %s", line));
-        CHECK_CONTAINS(found.reports, "\n  to repeat it: .only = \"command:lose:1\"\n");
+        CHECK_CONTAINS(found.reports, "\n  to repeat it: .only = \"lose:command:1\"\n");
     }
 }
 
@@ -148,7 +148,7 @@ TEST(fail_nth, reports_the_sequences_own_check)
 TEST(fail_nth, finds_an_object_that_a_late_command_created)
 {
     const struct experiment late = try_bug(
-        LEAKS_A_LATE_CQ, (struct rnicsim_fail_nth_config){.only = "command:delay:1", .delay_ps = 2 * RNICSIM_MS});
+        LEAKS_A_LATE_CQ, (struct rnicsim_fail_nth_config){.only = "delay:command:1", .delay_ps = 2 * RNICSIM_MS});
 
     CHECK_EQ(late.result.cases, 1);
     CHECK_CONTAINS(late.reports, "the 1st command, CREATE_CQ, was delayed:\n  leak: CQ 0x4, created at ");
@@ -164,7 +164,7 @@ TEST(fail_nth, stops_at_a_problem_of_the_clean_run)
 
 TEST(fail_nth, refuses_a_case_that_does_not_exist)
 {
-    static const char *const names[] = {"", "command:lose", "command:lose:0", "dma:busy:1", "command:lose:3"};
+    static const char *const names[] = {"", "lose:command", "lose:command:0", "busy:dma:1", "lose:command:3"};
     struct rnicsim_fail_nth_config config = {.sequence = cq_sequence, .context = &(struct experiment){0}};
     struct rnicsim_fail_nth_result result;
 

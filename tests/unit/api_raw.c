@@ -127,7 +127,7 @@ TEST(raw, a_host_is_open_at_one_level_at_a_time)
     CHECK_EQ(rnicsim_close(bare.sim, 0), -EBUSY);
     CHECK_EQ(rnicsim_open_raw(bare.sim, 0, &again), -EBUSY);
     CHECK_EQ(rnicsim_bring_up(bare.raw, &bare.function), -EBUSY);
-    CHECK_EQ(rnicsim_start_near_wrap(bare.sim, 0, "all", 1), -EBUSY);
+    CHECK_EQ(rnicsim_start_short_of_wrap(bare.sim, 0, "all", 1), -EBUSY);
     CHECK_EQ(rnicsim_close_raw(bare.raw), -EBUSY);
     bare_detach(&bare);
     CHECK_EQ(rnicsim_close_raw(bare.raw), 0);
@@ -145,7 +145,7 @@ TEST(raw, the_helper_takes_its_rings_back_after_laps_and_a_wrap)
     struct bare bare;
 
     REQUIRE_EQ(rnicsim_create(NULL, &sim, NULL), 0);
-    CHECK_EQ(rnicsim_start_near_wrap(sim, 0, "all", 5), 0);
+    CHECK_EQ(rnicsim_start_short_of_wrap(sim, 0, "all", 5), 0);
     bare_attach(&bare, sim);
     /* PF_START and FUNC_INIT have been posted and answered. */
     CHECK_EQ(bare.function.commands.count, 0x10000 - 5 + 2);

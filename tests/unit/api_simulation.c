@@ -263,7 +263,7 @@ TEST(library, null_and_missing_hosts_are_refused)
     CHECK_EQ(rnicsim_counter(sim, 2, "drops.", &value), -EINVAL);
     CHECK_EQ(rnicsim_advance(sim, -1), -EINVAL);
     CHECK_EQ(rnicsim_fault_hits(sim, 0, &value), -EINVAL);
-    CHECK_EQ(rnicsim_start_near_wrap(sim, 0, "psn", 1), -EINVAL);
+    CHECK_EQ(rnicsim_start_short_of_wrap(sim, 0, "psn", 1), -EINVAL);
     CHECK_EQ(rnicsim_destroy(sim), 0);
 }
 
