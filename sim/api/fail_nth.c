@@ -13,7 +13,7 @@
 
 #define ALL_POINTS         ((1U << POINT_COUNT) - 1)
 #define ALL_ACTIONS        (RNICSIM_LOSE | RNICSIM_DELAY | RNICSIM_FAIL | RNICSIM_BUSY)
-#define DEFAULT_TIME_LIMIT (60 * PICOS_PER_S)
+#define DEFAULT_TIME_LIMIT (120 * PICOS_PER_S) /* the reference driver itself waits 60 s for a lost event */
 #define DEFAULT_CPU_MS     10000
 #define CLEAN              "clean"
 

@@ -256,7 +256,7 @@ struct rnicsim_fail_nth_config {
     /* Borrows each case that has a problem, in the caller's process. May be NULL. */
     void (*report)(void *context, const struct rnicsim_case *failed);
     void *context;
-    const struct rnicsim_config *sim; /* its time limit defaults to 60 s more than the delay; pcap needs `only` */
+    const struct rnicsim_config *sim; /* its time limit defaults to 120 s more than the delay; pcap needs `only` */
     uint32_t host;                    /* the one that is faulted, and must leak nothing */
     unsigned points;                  /* default all */
     unsigned actions;                 /* default RNICSIM_LOSE | RNICSIM_FAIL */

@@ -127,7 +127,7 @@ TEST(fail_nth, finds_a_wait_that_nothing_can_end)
 
 TEST(fail_nth, finds_a_loop_that_never_gives_up)
 {
-    expect_found(POLLS_FOR_EVER, RNICSIM_PROBLEM_HANG, "hang: it is still running after 60.001 s of simulated", true);
+    expect_found(POLLS_FOR_EVER, RNICSIM_PROBLEM_HANG, "hang: it is still running after 120.001 s of simulated", true);
 }
 
 TEST(fail_nth, finds_a_loop_that_calls_nothing)
@@ -225,4 +225,35 @@ TEST(fail_nth, passes_the_reference_driver)
 
     CHECK_STR(reference.reports, "");
     CHECK(reference.result.cases > 200);
+}
+
+/* After a reset the move to RTR waits for the destroy events, which the reference driver gives up after 60 s. */
+static int reconnect_after_a_pause(struct rnicsim *sim, void *context)
+{
+    struct rnicsim_qp_attr attr = {.port_num = 1, .path_mtu = RNICSIM_MTU_1024, .ah_attr.is_global = 1};
+    struct pair_end end = {0};
+
+    (void)context;
+    if (rnicsim_open(sim, 0, &end.device) || rnicsim_query_gid(end.device, 1, 0, &attr.ah_attr.grh.dgid) ||
+        rnicsim_alloc_pd(end.device, &end.pd) ||
+        rnicsim_create_cq(end.device, &(struct rnicsim_cq_init_attr){.cqe = 1}, &end.cq))
+        return 1;
+
+    const struct rnicsim_qp_init_attr init = {.qp_type = RNICSIM_QPT_RC, .send_cq = end.cq, .recv_cq = end.cq};
+
+    return rnicsim_create_qp(end.pd, &init, &end.qp) || rnicsim_connect_qp(end.qp, &attr) ||
+           rnicsim_advance(sim, RNICSIM_S) || rnicsim_modify_qp(end.qp, &attr, RNICSIM_QP_STATE) ||
+           rnicsim_connect_qp(end.qp, &attr) || rnicsim_destroy_qp(end.qp) || rnicsim_destroy_cq(end.cq) ||
+           rnicsim_dealloc_pd(end.pd) || rnicsim_close(sim, 0);
+}
+
+TEST(fail_nth, the_reference_drivers_longest_wait_is_no_hang)
+{
+    const struct rnicsim_fail_nth_config config = {
+        .sequence = reconnect_after_a_pause, .points = RNICSIM_AT_EVENT, .in_process = 1};
+    struct rnicsim_fail_nth_result result;
+
+    CHECK_EQ(rnicsim_fail_nth(&config, &result), 0);
+    CHECK_EQ(result.cases, 1 + 4); /* two halves, destroyed twice */
+    CHECK_EQ(result.failures, 0);
 }
