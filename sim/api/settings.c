@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "api/simulation.h"
+#include "run/scenario_world.h"
 #include "run/text.h"
 #include "scenario/scenario.h"
 
@@ -100,28 +101,17 @@ static struct scenario *load(const struct rnicsim_config *config, struct rnicsim
     return scenario;
 }
 
-static struct world *world_of(const struct scenario *scenario, enum payload_mode payload)
+/* Whether it sets a key that only a run would act on. */
+static bool needs_a_run(const struct scenario *scenario)
 {
-    struct node_config *nodes = must_calloc(scenario->host_count, sizeof *nodes);
-    const struct world_config config = {
-        .fabric = {.host_count = scenario->host_count,
-                   .seed = scenario->seed,
-                   .link = scenario->link,
-                   .switching = SWITCH_CONFIG_DEFAULT},
-        .nodes = nodes,
-        .node_count = scenario->host_count,
-    };
+    bool found = scenario->connection_count || scenario->fault_count || scenario->step_count ||
+                 scenario->expectation_count || scenario->quirks || scenario->check_rings;
 
-    for (uint32_t i = 0; i < scenario->host_count; i++) {
-        nodes[i].host = scenario->hosts[i].profile->host;
-        nodes[i].nic = scenario->hosts[i].profile->nic;
-        nodes[i].nic.payload = payload;
-    }
-
-    struct world *world = world_create(&config);
-
-    free(nodes);
-    return world;
+    for (size_t i = 0; i < ARRAY_SIZE(scenario->short_of_wrap); i++)
+        found |= scenario->short_of_wrap[i] != 0;
+    for (size_t i = 0; i < ARRAY_SIZE(scenario->allowed_mistakes); i++)
+        found |= scenario->allowed_mistakes[i];
+    return found;
 }
 
 struct world *settings_create_world(const struct rnicsim_config *config, bool *moves_payload,
@@ -134,11 +124,11 @@ struct world *settings_create_world(const struct rnicsim_config *config, bool *m
     if (!scenario)
         return NULL;
     *moves_payload = scenario->payload != SCENARIO_PAYLOAD_NONE;
-    if (scenario->connection_count || scenario->fault_count || scenario->step_count || scenario->expectation_count)
+    if (needs_a_run(scenario))
         api_fail(error, -EINVAL,
-                 "overrides can set seed, nic, hosts, link and payload; connections, faults and steps are calls");
+                 "overrides can set seed, nic, hosts, link and payload; a scenario's other keys are calls here");
     else
-        world = world_of(scenario, *moves_payload ? PAYLOAD_MOVED : unmoved);
+        world = scenario_world(scenario, *moves_payload ? PAYLOAD_MOVED : unmoved);
     scenario_destroy(scenario);
     return world;
 }

@@ -9,6 +9,7 @@
 #include "check/ring_checker.h"
 #include "run/control.h"
 #include "run/packets.h"
+#include "run/scenario_world.h"
 #include "trace/capture.h"
 #include "trace/digest.h"
 
@@ -51,30 +52,6 @@ static enum payload_mode payload_mode(const struct runner *runner)
     if (runner->scenario->payload != SCENARIO_PAYLOAD_NONE)
         return runner->verifying ? PAYLOAD_MOVED : PAYLOAD_TRUSTED;
     return runner->options->pcap || runner->options->rtl_plugin ? PAYLOAD_ZEROS : PAYLOAD_HOLLOW;
-}
-
-static struct world *create_world(const struct runner *runner)
-{
-    const struct scenario *scenario = runner->scenario;
-    struct node_config *nodes = must_calloc(scenario->host_count, sizeof *nodes);
-
-    for (uint32_t i = 0; i < scenario->host_count; i++) {
-        nodes[i] =
-            (struct node_config){.host = scenario->hosts[i].profile->host, .nic = scenario->hosts[i].profile->nic};
-        nodes[i].nic.payload = payload_mode(runner);
-    }
-
-    struct world *world = world_create(&(struct world_config){
-        .fabric = {.host_count = scenario->host_count,
-                   .seed = scenario->seed,
-                   .link = scenario->link,
-                   .switching = SWITCH_CONFIG_DEFAULT},
-        .nodes = nodes,
-        .node_count = scenario->host_count,
-    });
-
-    free(nodes);
-    return world;
 }
 
 static bool capture_succeeded(struct runner *runner, int error)
@@ -283,7 +260,7 @@ static bool simulate(struct session *session)
 {
     struct runner *runner = &session->runner;
 
-    runner->world = create_world(runner);
+    runner->world = scenario_world(runner->scenario, payload_mode(runner));
     if (!open_instruments(session))
         return false;
     faults_plant_early(runner);

@@ -28,6 +28,9 @@ TEST(library, bad_settings_come_back_as_text)
     CHECK_CONTAINS(refusal_of(&(struct rnicsim_config){.pcap = test_temp_path("no/x.pcap")}, -ENOENT), "no/x.pcap");
     CHECK_CONTAINS(refusal_of_override("link.rat=1Gbps"), "rate");
     CHECK_CONTAINS(refusal_of_override("connections=[{from: a, to: b}]"), "overrides can set");
+    CHECK_CONTAINS(refusal_of_override("short_of_wrap=2"), "overrides can set");
+    CHECK_CONTAINS(refusal_of_override("quirks=no_toggle_flip"), "overrides can set");
+    CHECK_CONTAINS(refusal_of_override("allow_mistakes=bad_free"), "overrides can set");
 }
 
 static int64_t time_of_write(const struct rnicsim_config *config)

@@ -1,0 +1,8 @@
+/* The hosts and the network that a scenario describes, for a run and for the library alike. */
+#pragma once
+
+#include "scenario/scenario.h"
+#include "world/world.h"
+
+/* The caller owns the world, which keeps nothing of the scenario. */
+struct world *scenario_world(const struct scenario *scenario, enum payload_mode payload);
