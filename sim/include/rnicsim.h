@@ -63,7 +63,9 @@ int64_t rnicsim_now(const struct rnicsim *sim);
 /* Blocks for that long; with RNICSIM_FOREVER, until nothing is left to happen. */
 int rnicsim_advance(struct rnicsim *sim, int64_t duration_ps);
 
-/* Names are those of `rnicsim run --json`, such as "tx_packets", "retransmitted_packets" or "drops.bad_icrc". */
+/* The NIC's counters, named as by `rnicsim run --json`: "tx_packets", "rx_packets", "tx_bytes", "rx_bytes",
+ * "retransmitted_packets", "context_misses", "dropped_packets", "retries", "naks_sent" and "qp_errors". The last four
+ * are also kept by reason, as in "drops.bad_icrc". */
 int rnicsim_counter(const struct rnicsim *sim, uint32_t host, const char *name, uint64_t *value);
 
 /* A fingerprint of every frame and completion so far, with their times. Equal runs have equal digests. */

@@ -297,3 +297,28 @@ TEST(library, senseless_faults_are_refused)
         CHECK_MSG(rnicsim_add_wire_fault(sim, &on_wire[i]) == -EINVAL, "wire fault %zu was taken", i);
     CHECK_EQ(rnicsim_destroy(sim), 0);
 }
+
+static uint64_t misses_of_a_write(const char *cache)
+{
+    struct pair pair;
+    struct rnicsim_cq *other;
+
+    pair_open(&pair, &(struct rnicsim_config){.overrides = (const char *[]){cache, NULL}});
+    for (int i = 0; i < 32; i++)
+        CHECK_EQ(rnicsim_create_cq(pair.ends[0].device, &(struct rnicsim_cq_init_attr){.cqe = 1}, &other), 0);
+
+    const uint64_t before = counter_of(pair.sim, 0, "context_misses");
+
+    pair_write(&pair, 8);
+    pair_spin(&pair, RNICSIM_WC_SUCCESS);
+
+    const uint64_t misses = counter_of(pair.sim, 0, "context_misses") - before;
+
+    CHECK_EQ(rnicsim_destroy(pair.sim), 0);
+    return misses;
+}
+
+TEST(library, counts_the_misses_of_a_small_context_cache)
+{
+    CHECK(misses_of_a_write("nic.cache.contexts=16") > misses_of_a_write("nic.cache.contexts=64"));
+}
