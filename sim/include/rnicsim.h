@@ -63,9 +63,8 @@ int64_t rnicsim_now(const struct rnicsim *sim);
 /* Blocks for that long; with RNICSIM_FOREVER, until nothing is left to happen. */
 int rnicsim_advance(struct rnicsim *sim, int64_t duration_ps);
 
-/* The NIC's counters, named as by `rnicsim run --json`: "tx_packets", "rx_packets", "tx_bytes", "rx_bytes",
- * "retransmitted_packets", "context_misses", "dropped_packets", "retries", "naks_sent" and "qp_errors". The last four
- * are also kept by reason, as in "drops.bad_icrc". */
+/* Names are those of `rnicsim run --json`, such as "tx_packets", "context_misses" or "drops.bad_icrc". Only the NIC's
+ * counters are here, not what a scenario's steps polled or `mistakes`. */
 int rnicsim_counter(const struct rnicsim *sim, uint32_t host, const char *name, uint64_t *value);
 
 /* A fingerprint of every frame and completion so far, with their times. Equal runs have equal digests. */

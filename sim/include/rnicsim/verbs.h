@@ -244,7 +244,7 @@ int rnicsim_destroy_cq(struct rnicsim_cq *cq);
 uint32_t rnicsim_cq_capacity(const struct rnicsim_cq *cq);
 void *rnicsim_cq_context(const struct rnicsim_cq *cq);
 
-/* Returns how many completions it stored. Finding none lets time pass, and fails only with -ECANCELED. */
+/* Returns how many completions it stored. Finding none lets time pass, and so can give -ECANCELED. */
 int rnicsim_poll_cq(struct rnicsim_cq *cq, int num_entries, struct rnicsim_wc *wc);
 
 /* Blocks, as a CPU that spins on the CQ would, until a poll will find something; or -ETIMEDOUT. A timeout of 0 costs
