@@ -10,28 +10,31 @@ struct ring_attrs;
 
 /* Each kind lists the fields that it sets, besides `host` and `time`. */
 enum event_kind {
-    EVENT_FRAME_SENT,      /* frame, packet, qpn, repeat. `time` is its first bit: less than a cycle ahead of now */
-    EVENT_FRAME_RECEIVED,  /* frame: every frame that reaches the port, before any check */
-    EVENT_FRAME_DROPPED,   /* frame, reason; packet and qpn if known. In the network, `host` is the sender */
-    EVENT_CQE_WRITTEN,     /* bytes, length, qpn. `time` is when it reaches host memory, ahead of now */
-    EVENT_RETRY,           /* qpn, psn, reason: the requester goes back to `psn` */
-    EVENT_NAK_SENT,        /* qpn, psn, reason */
-    EVENT_QP_ERROR,        /* qpn, psn, reason: the QP entered ERR or SQE by itself */
-    EVENT_QUEUE_SET_UP,    /* qpn, receive, count, ring: a work queue starts afresh, or with no ring is gone */
-    EVENT_QUEUE_RUNG,      /* qpn, receive, count: as the CPU writes the doorbell */
-    EVENT_QUEUE_FETCHED,   /* qpn, receive, count: the requests read so far */
-    EVENT_QUEUE_FINISHED,  /* qpn, receive, count */
-    EVENT_COMMAND,         /* bytes and length of the ring element, text: its name. As the firmware fetches it */
-    EVENT_CONTEXT_MISS,    /* text: the kind of context */
-    EVENT_HOST_MISTAKE,    /* reason, text: the driver broke a rule of the host interface */
-    EVENT_OBJECT_CREATED,  /* object, id: by a command */
-    EVENT_OBJECT_GONE,     /* object, id: a destroy command left none, whether or not there was one */
-    EVENT_OBJECTS_RESET,   /* the function closed or was reset, and has forgotten every object */
-    EVENT_FRAME_DISTURBED, /* frame, reason, port, id; packet if known: wire fault `id` acts on it but does not lose it
-                            */
-    EVENT_PACKET_LEFT,     /* frame, packet, qpn: a QP's packet leaves its NIC's MAC, for the wire or in loopback */
-    EVENT_PACKET_TAKEN,    /* frame, packet, qpn: a QP has acted on it. Each copy of a frame ends so, or is dropped */
-    EVENT_FRAME_COPIED,    /* frame: `length` copies of a multicast frame take its place */
+    EVENT_FRAME_SENT,       /* frame, packet, qpn, repeat. `time` is its first bit: less than a cycle ahead of now */
+    EVENT_FRAME_RECEIVED,   /* frame: every frame that reaches the port, before any check */
+    EVENT_FRAME_DROPPED,    /* frame, reason; packet and qpn if known. In the network, `host` is the sender */
+    EVENT_CQE_WRITTEN,      /* bytes, length, qpn. `time` is when it reaches host memory, ahead of now */
+    EVENT_RETRY,            /* qpn, psn, reason: the requester goes back to `psn` */
+    EVENT_NAK_SENT,         /* qpn, psn, reason */
+    EVENT_QP_ERROR,         /* qpn, psn, reason: the QP entered ERR or SQE by itself */
+    EVENT_QUEUE_SET_UP,     /* qpn, receive, count, ring: a work queue starts afresh, or with no ring is gone */
+    EVENT_QUEUE_RUNG,       /* qpn, receive, count: as the CPU writes the doorbell */
+    EVENT_QUEUE_FETCHED,    /* qpn, receive, count: the requests read so far */
+    EVENT_QUEUE_FINISHED,   /* qpn, receive, count */
+    EVENT_COMMAND,          /* bytes and length of the ring element, text: its name. As the firmware fetches it */
+    EVENT_CONTEXT_MISS,     /* text: the kind of context */
+    EVENT_HOST_MISTAKE,     /* reason, text: the driver broke a rule of the host interface */
+    EVENT_OBJECT_CREATED,   /* object, id: by a command */
+    EVENT_OBJECT_GONE,      /* object, id: a destroy command left none, whether or not there was one */
+    EVENT_OBJECTS_RESET,    /* the function closed or was reset, and has forgotten every object */
+    EVENT_FRAME_DISTURBED,  /* frame, reason, port, id; packet if known: wire fault `id` acts on it but does not lose it
+                             */
+    EVENT_PACKET_LEFT,      /* frame, packet, qpn, repeat: a QP's packet leaves its MAC, for the wire or in loopback */
+    EVENT_PACKET_TAKEN,     /* frame, packet, qpn: a QP has acted on it. Each copy of a frame ends so, or is dropped */
+    EVENT_FRAME_COPIED,     /* frame: `length` copies of a multicast frame take its place */
+    EVENT_PACKET_WITHDRAWN, /* qpn: a packet was prepared, but its QP went back, failed or was reset before it was built
+                             */
+    EVENT_REQUESTS_FAILED,  /* qpn, receive, count, reason: so many complete with an error */
     EVENT_KIND_COUNT
 };
 

@@ -82,6 +82,7 @@
     X(NO_READ_DEPTH, "no_read_depth", "the QP's outbound read depth is 0") \
     X(DATAGRAM_TOO_LONG, "datagram_too_long", "the datagram is longer than the MTU") \
     /* Queues and contexts */ \
+    X(FLUSHED, "flushed", "its QP was in error before it could complete") \
     X(CQ_OVERRUN, "cq_overrun", "a completion found its CQ full") \
     X(CQ_GONE, "cq_gone", "the QP's CQ has been destroyed") \
     X(EVENT_OVERRUN, "event_overrun", "the driver does not consume an event ring") \

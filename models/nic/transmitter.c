@@ -47,7 +47,8 @@ static void put_on_wire(struct transmitter *transmitter, struct mac *mac, const 
     if (packet->tag.request)
         requester_packet_sent(chip, &packet->tag, start);
     frame->serial = ++frame->pool->last_serial;
-    SITE_OBSERVE(&chip->site, EVENT_PACKET_LEFT, .frame = frame, .packet = &packet->desc, .qpn = qpn);
+    SITE_OBSERVE(&chip->site, EVENT_PACKET_LEFT, .frame = frame, .packet = &packet->desc, .qpn = qpn,
+                 .repeat = packet->tag.repeat);
     /* The network does not send multicast back, so the sender's own members get it here. */
     if (packet->desc.dest_qp == MULTICAST_QPN && multicast_next_member(chip, &packet->desc.route, &(uint32_t){0})) {
         SITE_OBSERVE(&chip->site, EVENT_FRAME_COPIED, .frame = frame, .length = 2);
@@ -124,6 +125,7 @@ static void feed_builder(struct transmitter *transmitter, struct outbox *outbox,
 
     /* What a QP issued before it went back, failed or was reset is discarded here, at a cycle apiece. */
     if (!qp_claim_packet(transmitter->chip, &packet->tag)) {
+        SITE_OBSERVE(&transmitter->chip->site, EVENT_PACKET_WITHDRAWN, .qpn = QPN_PREFIX | packet->tag.icid);
         frame_release(packet->frame);
         transmitter->builder_free = now + transmitter->chip->period;
     } else {

@@ -18,3 +18,11 @@ static inline void qp_settle(struct chip *chip, struct qp *qp)
     if (qp->pending_failure)
         qp_fail_as_pending(chip, qp);
 }
+
+/* Tells the observer that so many of the QP's requests or receives complete with an error. */
+static inline void qp_report_failed(const struct chip *chip, const struct qp *qp, bool receive, uint16_t count,
+                                    enum reason reason)
+{
+    SITE_OBSERVE(&chip->site, EVENT_REQUESTS_FAILED, .qpn = qp_number(qp), .receive = receive, .count = count,
+                 .reason = reason);
+}

@@ -125,9 +125,11 @@ void receive_queue_flush(struct chip *chip, struct qp *qp, struct half_context *
 
     check_doorbell(chip, qp, half);
     if (receive_queue_is_shared(half)) {
+        qp_report_failed(chip, qp, true, qp->receives.count != 0, REASON_FLUSHED);
         if (qp->receives.count)
             receive_queue_complete(chip, qp, half, &completion, ready);
     } else if (half->finished != qp->receives_posted) {
+        qp_report_failed(chip, qp, true, (uint16_t)(qp->receives_posted - half->finished), REASON_FLUSHED);
         completion.queue = COMPLETES_RECEIVE_QUEUE;
         completion.qp_handle = half->setup.completion_handle;
         completion.count = half->finished = half->fetched = qp->receives_posted;

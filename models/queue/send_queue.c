@@ -1,6 +1,7 @@
 #include "queue/send_queue.h"
 
 #include "hostif/qed/rings.h"
+#include "queue/qp_error.h"
 
 #define LARGEST_PLAIN_WQE (2 * QED_ELEMENT_BYTES + MAX_INLINE_BYTES)
 #define TYPICAL_WQE       (4 * QED_ELEMENT_BYTES)
@@ -119,6 +120,7 @@ void send_queue_flush(struct chip *chip, struct qp *qp, struct half_context *hal
     qp_abandon_sends(chip, qp);
     if (half->finished == qp->sends_posted)
         return;
+    qp_report_failed(chip, qp, false, (uint16_t)(qp->sends_posted - half->finished), REASON_FLUSHED);
     half->finished = half->fetched = qp->sends_posted;
     SITE_OBSERVE(&chip->site, EVENT_QUEUE_FINISHED, .qpn = qp_number(qp), .count = half->finished);
     write_cqe(chip, qp, half, STATUS_FLUSHED, ready);

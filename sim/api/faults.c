@@ -7,8 +7,6 @@
 #include "hostif/qed/register_layout.h"
 #include "scenario/control.h"
 
-#define LARGEST_24_BITS 0xffffffU
-
 _Static_assert(RNICSIM_AT_COMMAND == 1 << POINT_COMMAND && RNICSIM_AT_ALLOCATION == 1 << POINT_ALLOCATION &&
                    RNICSIM_AT_DMA == 1 << POINT_DMA && RNICSIM_AT_INTERRUPT == 1 << POINT_INTERRUPT &&
                    RNICSIM_AT_EVENT == 1 << POINT_EVENT,
@@ -17,60 +15,11 @@ _Static_assert(RNICSIM_LOSE << 1 == 1 << HOST_FAULT_LOSE && RNICSIM_DELAY << 1 =
                    RNICSIM_FAIL << 1 == 1 << HOST_FAULT_FAIL && RNICSIM_BUSY << 1 == 1 << HOST_FAULT_BUSY,
                "actions are in the same order");
 
-static int number_fault(struct rnicsim *sim, struct host *host, uint32_t index)
+int number_fault(struct rnicsim *sim, struct host *host, uint32_t index)
 {
     *(struct added_fault *)fifo_push(&sim->faults) = (struct added_fault){host, index};
     return (int)sim->faults.count - 1;
 }
-
-/* ---- On the wire ---- */
-
-static bool is_valid_on_wire(const struct rnicsim_wire_fault *fault)
-{
-    const unsigned known = RNICSIM_MATCH_FROM | RNICSIM_MATCH_QP | RNICSIM_MATCH_PSN | RNICSIM_MATCH_OPCODE;
-    const bool good_rate = fault->action == RNICSIM_WIRE_LOSS ? fault->rate >= 0 && fault->rate <= 1 : fault->rate == 0;
-
-    return fault->action >= RNICSIM_WIRE_DROP && fault->action <= RNICSIM_WIRE_LOSS && !(fault->match & ~known) &&
-           good_rate && fault->psn <= LARGEST_24_BITS && fault->dest_qp <= LARGEST_24_BITS &&
-           fault->opcode <= UINT8_MAX && api_unused(fault->reserved);
-}
-
-static struct fault_match match_of(const struct rnicsim_wire_fault *fault)
-{
-    const unsigned match = fault->match;
-
-    return (struct fault_match){
-        .fields = flag_as(match, RNICSIM_MATCH_FROM | RNICSIM_MATCH_QP, FAULT_MATCH_FROM) |
-                  flag_as(match, RNICSIM_MATCH_QP, FAULT_MATCH_CONNECTION) |
-                  flag_as(match, RNICSIM_MATCH_PSN, FAULT_MATCH_PSN) |
-                  flag_as(match, RNICSIM_MATCH_OPCODE, FAULT_MATCH_OPCODE),
-        .from = fault->from,
-        /* The way back leads to a number that no QP has. */
-        .connection = {{fault->from, fault->dest_qp}, {fault->to, LARGEST_24_BITS + 1}},
-        .psn = fault->psn,
-        .opcode = (uint8_t)fault->opcode,
-    };
-}
-
-int rnicsim_add_wire_fault(struct rnicsim *sim, const struct rnicsim_wire_fault *fault)
-{
-    static const enum fault_action actions[] = {
-        [RNICSIM_WIRE_DROP] = FAULT_DROP, [RNICSIM_WIRE_CORRUPT] = FAULT_CORRUPT, [RNICSIM_WIRE_LOSS] = FAULT_LOSS};
-    const int error = fault && is_valid_on_wire(fault) ? api_check_host(sim, MAX(fault->from, fault->to)) : -EINVAL;
-
-    if (error)
-        return error;
-
-    const uint64_t usual_times = fault->action == RNICSIM_WIRE_LOSS ? FAULT_TIMES_ALL : 1;
-    const struct wire_fault added = {.action = actions[fault->action],
-                                     .match = match_of(fault),
-                                     .times = fault->times ? fault->times : usual_times,
-                                     .rate = fault->rate};
-
-    return number_fault(sim, NULL, fabric_add_fault(sim->world->fabric, &added));
-}
-
-/* ---- On a host ---- */
 
 static bool find_vector(const char *name, int *vector)
 {

@@ -50,6 +50,8 @@ static int read_counter(const struct host_counters *counters, const char *name, 
         {"retries", counters_total(counters->retries), "retries", counters->retries},
         {"naks_sent", counters_total(counters->naks_sent), "naks_sent", counters->naks_sent},
         {"qp_errors", counters_total(counters->qp_errors), "qp_errors", counters->qp_errors},
+        {"failed_requests", counters_total(counters->failed_requests), "failed_requests", counters->failed_requests},
+        {"withdrawn_packets", .value = counters->withdrawn_packets},
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {

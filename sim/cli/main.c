@@ -4,6 +4,7 @@
 
 #include "base/util.h"
 #include "cli/cli.h"
+#include "report/reasons.h"
 #include "scenario/scenario.h"
 #include "scenario/suggest.h"
 
@@ -13,6 +14,13 @@ static enum exit_status command_keys(const struct arguments *arguments)
 {
     (void)arguments;
     scenario_print_keys(stdout);
+    return EXIT_PASSED;
+}
+
+static enum exit_status command_reasons(const struct arguments *arguments)
+{
+    (void)arguments;
+    report_reasons_page(stdout);
     return EXIT_PASSED;
 }
 
@@ -28,6 +36,7 @@ static const struct command {
          OPTION_BIT(PCAP) | OPTION_BIT(WAVES) | OPTION_BIT(UNTIL) | OPTION_BIT(FAIL_EACH) | OPTION_BIT(FAIL_CASE),
      command_run},
     {"keys", NULL, "Print the reference of all scenario and profile keys.", 0, command_keys},
+    {"reasons", NULL, "Print every reason for a drop or an error, with its counter's name.", 0, command_reasons},
 };
 
 static void print_help(FILE *out)

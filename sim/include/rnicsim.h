@@ -150,8 +150,14 @@ int rnicsim_tear_down(struct rnicsim_raw *raw);
 
 enum rnicsim_wire_action {
     RNICSIM_WIRE_DROP = 1,
-    RNICSIM_WIRE_CORRUPT, /* flips a bit, so that the ICRC fails */
-    RNICSIM_WIRE_LOSS,    /* drops with the probability `rate` */
+    RNICSIM_WIRE_CORRUPT,   /* flips a bit, so that the ICRC fails */
+    RNICSIM_WIRE_LOSS,      /* drops the share `rate` of the frames: singly, or in runs of the mean length `burst` */
+    RNICSIM_WIRE_DUPLICATE, /* a copy arrives `delay_ps` after the frame */
+    RNICSIM_WIRE_DELAY,     /* the frame arrives `delay_ps` late */
+    RNICSIM_WIRE_REORDER,   /* `behind` later frames overtake it, unless `delay_ps` (default 100 us) passes first */
+    RNICSIM_WIRE_ECN,       /* marks it as having met congestion */
+    /* The cable in `port` of host `from` loses every frame, in both directions, from `start_ps` to `end_ps`. */
+    RNICSIM_WIRE_LINK_DOWN,
 };
 
 enum rnicsim_wire_match {
@@ -165,9 +171,17 @@ struct rnicsim_wire_fault {
     enum rnicsim_wire_action action;
     unsigned match; /* the fields that a frame must agree in; with none, every frame matches */
     uint32_t from, to, dest_qp, psn, opcode;
-    uint64_t times; /* default 1, but RNICSIM_ALL for a loss */
-    double rate;
-    uint64_t reserved[8];
+    uint32_t first_psn; /* `psn` counts from here, round the wrap */
+    uint64_t times;     /* default 1, but RNICSIM_ALL for a loss or with a probability */
+    double rate, burst;
+    double probability;       /* that a matching frame is hit; default 1 */
+    int64_t delay_ps;         /* at most an hour */
+    int64_t start_ps, end_ps; /* when the frame's last bit leaves, as rnicsim_now() counts; default always */
+    uint32_t nth;             /* the first that is hit, among those that match from now on; default 1 */
+    uint32_t round;           /* 1 is a PSN's first copy from now on, 2 the next; default any */
+    uint32_t port;            /* the sender's, from 1; default any, or 1 for a link */
+    uint32_t behind;          /* default 1 */
+    uint64_t reserved[1];
 };
 
 enum rnicsim_fault_point {
@@ -205,6 +219,40 @@ int rnicsim_fault_hits(const struct rnicsim *sim, int number, uint64_t *hits);
  * likewise. `counter` is "send_queue", "receive_queue", "srq", "cq", "command_ring", "event_ring", "notify_queue",
  * "status_block", "msn" or "all". -EBUSY while the host is open. */
 int rnicsim_start_short_of_wrap(struct rnicsim *sim, uint32_t host, const char *counter, uint16_t distance);
+
+/* ---- Hand-written packets ---- */
+
+enum rnicsim_packet_flags {
+    RNICSIM_PACKET_ACK_REQUEST = 1 << 0,
+    RNICSIM_PACKET_SOLICITED = 1 << 1,
+    RNICSIM_PACKET_NOT_MIGRATED = 1 << 2, /* MigReq is 0 */
+    RNICSIM_PACKET_BAD_ICRC = 1 << 3,
+    RNICSIM_PACKET_RAW = 1 << 4, /* `bytes` is the whole frame, CRCs included; only `from` and `port` count besides */
+    RNICSIM_PACKET_GRH = 1 << 5, /* on InfiniBand */
+};
+
+/* Fields of headers that the opcode does not carry are ignored. Addresses, lengths and checksums are filled in. */
+struct rnicsim_packet {
+    uint32_t from, to;  /* hosts */
+    uint32_t port;      /* default 1 */
+    uint32_t gid_index; /* picks the encapsulation, without a VLAN; default RoCEv2 over IPv4 */
+    unsigned flags;     /* of enum rnicsim_packet_flags */
+    uint32_t opcode, dest_qp, psn;
+    uint32_t pkey; /* default 0xffff */
+    uint32_t syndrome, msn;
+    uint32_t rkey, dma_length;
+    uint32_t imm; /* or the key to invalidate */
+    uint32_t qkey, src_qp, xrc_srq;
+    uint32_t length;   /* of the payload; the whole frame has at most 9216 bytes */
+    const void *bytes; /* copied; default zeros */
+    uint64_t address, compare;
+    uint64_t swap_or_add; /* or the original value that an atomic's ACK returns */
+    uint64_t reserved[8];
+};
+
+/* Sends the packet now, as if host `from` had. It is captured and counted, and meets the faults. The NIC of `from`
+ * knows nothing of it. */
+int rnicsim_inject(struct rnicsim *sim, const struct rnicsim_packet *packet);
 
 /* ---- The checker ---- */
 

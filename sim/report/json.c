@@ -7,6 +7,7 @@
 #include "base/util.h"
 #include "report/control_json.h"
 #include "report/packets.h"
+#include "report/reasons.h"
 
 /* ---- Steps ---- */
 
@@ -56,6 +57,8 @@ static struct json_object *step_json(const struct scenario *scenario, const stru
         put_count(json, "posted", result->posted);
         put_count(json, "discarded", result->discarded);
     }
+    if (result->why)
+        put_text(json, "why", result->why);
     put(json, "finished", made(json_object_new_boolean(result->finished)));
     put_count_if(json, "start_ps", result->started, result->start);
     put_count_if(json, "end_ps", step->control || !scenario_step_posts(step) ? result->finished : result->completed,
@@ -81,6 +84,7 @@ static struct json_object *host_json(const struct host_result *result, enum zero
                     {"retries", "retries", counters->retries},
                     {"naks_sent", "naks_sent", counters->naks_sent},
                     {"qp_errors", "qp_errors", counters->qp_errors},
+                    {"failed_requests", "failed_requests", counters->failed_requests},
                     {"mistakes", "mistakes", result->mistakes}};
     struct json_object *json = made(json_object_new_object());
     struct json_object *totals = put_object(json, "counters");
@@ -93,6 +97,7 @@ static struct json_object *host_json(const struct host_result *result, enum zero
     put_count(totals, "tx_bytes", counters->tx_bytes);
     put_count(totals, "rx_bytes", counters->rx_bytes);
     put_count(totals, "context_misses", counters->context_misses);
+    put_count(totals, "withdrawn_packets", counters->withdrawn_packets);
     for (size_t i = 0; i < ARRAY_SIZE(troubles); i++) {
         struct json_object *reasons = put_object(json, troubles[i].by_reason);
 
@@ -247,6 +252,12 @@ struct json_object *report_json(const struct scenario *scenario, const struct ru
     }
     if (result->faulted)
         put_text(json, "faulted", result->faulted);
+    put_reasons(json, result);
+
+    struct json_object *losses = put_array(json, "losses");
+
+    for (uint32_t i = 0; i < result->loss_count; i++)
+        append(losses, json_object_new_string(result->losses[i]));
     report_json_add_remarks(json, result);
     return json;
 }

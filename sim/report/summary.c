@@ -5,6 +5,7 @@
 
 #include "base/util.h"
 #include "report/packets.h"
+#include "report/reasons.h"
 #include "run/text.h"
 #include "scenario/units.h"
 
@@ -139,6 +140,19 @@ static void print_step(const struct scenario *scenario, uint32_t index, const st
     fputc('\n', out);
 }
 
+/* Unless a failure says the same. */
+static void print_why(const struct run_result *result, uint32_t index, FILE *out)
+{
+    const struct step_result *step = &result->steps[index];
+
+    for (uint32_t i = 0; step->why && i < result->failure_count; i++) {
+        if (result->failures[i].cause && strstr(result->failures[i].cause, step->why))
+            return;
+    }
+    if (step->why)
+        fprintf(out, "  request %" PRIu64 ": %s\n", step->first_failed, step->why);
+}
+
 static void print_host(const char *name, const struct host_result *host, FILE *out)
 {
     const struct host_counters *counters = &host->counters;
@@ -163,6 +177,7 @@ static void print_host(const char *name, const struct host_result *host, FILE *o
         }
     }
     fputc('\n', out);
+    print_drop_reasons(counters, out);
 }
 
 static void print_faults(const struct scenario *scenario, const struct run_result *result, FILE *out)
@@ -218,13 +233,17 @@ void report_summary(const struct scenario *scenario, const struct run_result *re
         fprintf(out, "case: %s\n", result->faulted);
     for (uint32_t i = 0; i < steps; i++)
         width = MAX(width, strlen(scenario_op_name(scenario->steps[i].op)));
-    for (uint32_t i = 0; i < steps; i++)
+    for (uint32_t i = 0; i < steps; i++) {
         print_step(scenario, i, &result->steps[i], (int)width, out);
+        print_why(result, i, out);
+    }
     print_omitted(scenario->step_count - steps, "step", out);
     for (uint32_t i = 0; i < hosts; i++)
         print_host(scenario->hosts[i].name, &result->hosts[i], out);
     print_omitted(scenario->host_count - hosts, "host", out);
     print_faults(scenario, result, out);
+    for (uint32_t i = 0; i < result->loss_count; i++)
+        fprintf(out, "lost on %s\n", result->losses[i]);
     if (result->with_rtl)
         fprintf(out, "rtl: %s frame%s matched the model, over %s cycles\n", count_text(result->rtl.frames).text,
                 plural(result->rtl.frames), count_text(result->rtl.cycles).text);

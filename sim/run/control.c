@@ -84,7 +84,7 @@ void control_destroy(struct control *control)
 
 /* ---- Named QPs in trouble ---- */
 
-static struct object *find_qp(const struct control *control, uint32_t host, uint32_t qpn)
+struct object *control_find_qp(const struct control *control, uint32_t host, uint32_t qpn)
 {
     for (uint32_t i = 0; i < control->runner->scenario->object_count; i++) {
         struct object *object = &control->objects[i];
@@ -98,7 +98,7 @@ static struct object *find_qp(const struct control *control, uint32_t host, uint
 void control_note_qp_event(struct control *control, const struct event *event)
 {
     struct runner *runner = control->runner;
-    struct object *qp = find_qp(control, event->host, event->qpn);
+    struct object *qp = control_find_qp(control, event->host, event->qpn);
 
     if (qp && event->kind == EVENT_QP_ERROR)
         qp->error = (struct clue){1, event->psn, event->reason};

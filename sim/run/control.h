@@ -29,6 +29,7 @@ struct object {
     const struct object *peer;
     uint8_t rnr_retry;
     struct clue error, rnr_naks;
+    struct culprit culprit;
 };
 
 /* An event that no step has taken yet. */
@@ -80,6 +81,9 @@ void control_take_step(struct control *control, uint32_t index, picos_t limit);
 /* Fails the run in the name of the present step. Returns what result_fail() does. */
 struct failure *control_fail(struct control *control, enum failure_kind kind, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
+
+/* NULL if no named QP that is alive has this number. */
+struct object *control_find_qp(const struct control *control, uint32_t host, uint32_t qpn);
 
 /* For a retry or an error of a QP that belongs to no connection. */
 void control_note_qp_event(struct control *control, const struct event *event);

@@ -5,8 +5,8 @@
 
 #include "run/control.h"
 #include "run/text.h"
+#include "run/why.h"
 #include "scenario/units.h"
-#include "wire/parser.h"
 
 /* By the second, the completions of all earlier requests have been polled. */
 #define FUTILE_RNR_NAKS 2
@@ -29,26 +29,6 @@ struct end *find_end(const struct runner *runner, uint32_t host, uint32_t qpn)
     struct end **found = bsearch(&qpn, app->ends, app->end_count, sizeof(struct end *), compare_qpn);
 
     return found && (*found)->qp ? *found : NULL;
-}
-
-static void remember(struct clue *clue, enum reason reason, uint32_t psn)
-{
-    *clue = (struct clue){clue->count + 1, psn, reason};
-}
-
-static void on_drop(struct runner *runner, const struct event *event)
-{
-    struct pkt_parsed parsed;
-    uint32_t host;
-
-    if (pkt_parse(event->frame, &parsed) != REASON_NONE || !fabric_host_of_mac(parsed.desc.route.dst_mac, &host))
-        return;
-
-    struct end *end = find_end(runner, host, parsed.desc.dest_qp);
-
-    if (end)
-        remember(event->host != host || event->reason == REASON_BAD_ICRC ? &end->lost : &end->refused, event->reason,
-                 parsed.desc.psn);
 }
 
 /* Whether memory and receives may hold what nobody posted. */
@@ -103,9 +83,9 @@ static void on_qp_event(struct runner *runner, const struct event *event)
     if (!end)
         return;
     if (event->kind == EVENT_RETRY)
-        remember(&end->retry, event->reason, event->psn);
+        clue_update(&end->retry, event->reason, event->psn);
     else
-        remember(event->kind == EVENT_NAK_SENT ? &end->nak : &end->error, event->reason, event->psn);
+        clue_update(event->kind == EVENT_NAK_SENT ? &end->nak : &end->error, event->reason, event->psn);
     if (event->kind == EVENT_RETRY && event->reason == REASON_RNR_NAK)
         on_rnr_nak(runner, end);
 }
@@ -137,8 +117,6 @@ static void notify(struct listener *listener, const struct event *event)
 
     if (event->kind == EVENT_HOST_MISTAKE)
         on_mistake(runner, event);
-    else if (event->kind == EVENT_FRAME_DROPPED)
-        on_drop(runner, event);
     else
         on_qp_event(runner, event);
 }
@@ -147,10 +125,11 @@ void diagnosis_start(struct runner *runner)
 {
     runner->listener = (struct listener){
         .notify = notify,
-        .kinds = EVENT_BIT(EVENT_FRAME_DROPPED) | EVENT_BIT(EVENT_RETRY) | EVENT_BIT(EVENT_NAK_SENT) |
-                 EVENT_BIT(EVENT_QP_ERROR) | EVENT_BIT(EVENT_HOST_MISTAKE),
+        .kinds = EVENT_BIT(EVENT_RETRY) | EVENT_BIT(EVENT_NAK_SENT) | EVENT_BIT(EVENT_QP_ERROR) |
+                 EVENT_BIT(EVENT_HOST_MISTAKE),
     };
     observer_add(&runner->world->observer, &runner->listener);
+    incidents_start(runner);
 }
 
 /* ---- Explaining ---- */
@@ -205,15 +184,47 @@ static char *subject(const struct end *end, uint32_t step, uint64_t number)
     return text;
 }
 
-/* Takes the text. */
-static void fail_with(const struct end *end, enum failure_kind kind, uint32_t step, char *text)
+/* Takes the text. `request` may be NULL. */
+static void fail_with(const struct end *end, enum failure_kind kind, uint32_t step, char *text,
+                      const struct failed_request *request)
 {
     struct runner *runner = runner_of(end);
     struct failure *failure = result_fail(runner->result, kind, step, runner_time(runner), "%s", text);
 
-    if (failure)
-        diagnosis_add_clues(&failure->cause, end);
     free(text);
+    if (!failure)
+        return;
+    if (request) {
+        tell_why(&failure->cause, request);
+        text_append(&failure->cause, "\n");
+    }
+    diagnosis_add_clues(&failure->cause, end);
+}
+
+static struct failed_request failed_request(struct end *end, uint32_t step, uint64_t number,
+                                            enum rnicsim_wc_status status)
+{
+    const struct request *oldest = fifo_front(&end->requests);
+
+    return (struct failed_request){
+        .runner = runner_of(end),
+        .qp = end_address(end),
+        .peer = end_address(end->peer),
+        .error = &end->error,
+        .culprit = &end->culprit,
+        .step = step,
+        .number = number,
+        .status = status,
+        .posted_at = oldest ? oldest->posted_at : runner_of(end)->origin,
+        .peer_is_scripted = side_is_scripted(end->side->peer),
+    };
+}
+
+void diagnosis_note_error(struct end *end, uint32_t step, uint64_t number, enum rnicsim_wc_status status)
+{
+    const struct failed_request request = failed_request(end, step, number, status);
+
+    note_failed_request(&request);
 }
 
 char *status_list(uint32_t statuses)
@@ -243,7 +254,10 @@ void fail_status(struct end *end, uint32_t step, uint64_t number, enum rnicsim_w
 
     text_append(&text, "completed with %s, not %s", rnicsim_wc_status_name(status), allowed);
     free(allowed);
-    fail_with(end, FAILURE_STATUS, step, text);
+
+    const struct failed_request request = failed_request(end, step, number, status);
+
+    fail_with(end, FAILURE_STATUS, step, text, status == RNICSIM_WC_SUCCESS ? NULL : &request);
 }
 
 void fail_check(struct end *end, enum failure_kind kind, uint32_t step, uint64_t number, const char *format, ...)
@@ -264,7 +278,7 @@ void fail_check(struct end *end, enum failure_kind kind, uint32_t step, uint64_t
     va_start(arguments, format);
     text_append_list(&text, format, arguments);
     va_end(arguments);
-    fail_with(end, kind, step, text);
+    fail_with(end, kind, step, text, NULL);
 }
 
 /* ---- Stalls ---- */
@@ -298,7 +312,7 @@ static void fail_outstanding(const struct end *end)
     else
         text_append(&text, "waits for a receive at %s, and steps[%u], which would post one, waits for it at steps[%u]",
                     peer, end->peer->receiving.step, runner_of(end)->released);
-    fail_with(end, FAILURE_STALL, request->step, text);
+    fail_with(end, FAILURE_STALL, request->step, text, NULL);
 }
 
 static void fail_unposted(const struct end *end)
@@ -307,7 +321,7 @@ static void fail_unposted(const struct end *end)
 
     text_append(&text, "waits to be posted, for want of %s",
                 end->awaits_receive ? "a receive at its peer" : "a buffer that other requests hold");
-    fail_with(end, FAILURE_STALL, end->sending.step, text);
+    fail_with(end, FAILURE_STALL, end->sending.step, text, NULL);
 }
 
 void fail_stall(struct runner *runner)

@@ -36,6 +36,10 @@ static int modify_named(struct object *qp, struct rnicsim_qp_attr attr, unsigned
 
     if (!error && (mask & RNICSIM_QP_STATE))
         qp->state = attr.qp_state;
+    if (qp->state == RNICSIM_QPS_RESET) {
+        qp->error = (struct clue){0};
+        qp->culprit = (struct culprit){0};
+    }
     if (!error && (mask & RNICSIM_QP_RNR_RETRY))
         qp->rnr_retry = attr.rnr_retry;
     return error;
@@ -80,6 +84,8 @@ static void start_afresh(struct end *end)
 {
     end->broken = end->error_reported = false;
     end->expected_error_step = NO_STEP;
+    end->error = (struct clue){0};
+    end->culprit = (struct culprit){0};
     end->receives_before_reset = end->receives_completed;
     end->peer_word = read_atomic_word(end->peer);
     if (side_is_unreliable(end->side))

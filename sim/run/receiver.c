@@ -174,6 +174,8 @@ static void judge_status(struct end *end, const struct receive *receive, enum rn
 {
     const struct scenario_step *step = &runner_of(end)->scenario->steps[receive->step];
 
+    if (status != RNICSIM_WC_SUCCESS)
+        diagnosis_note_error(end, receive->step, receive->number, status);
     if (status != RNICSIM_WC_WR_FLUSH_ERR && !(step->statuses & BIT(status)))
         fail_status(end, receive->step, receive->number, status);
 }

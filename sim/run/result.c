@@ -36,8 +36,12 @@ void result_destroy(struct run_result *result)
         free(result->failures[i].detail);
         free(result->failures[i].packets);
     }
-    for (uint32_t i = 0; i < result->step_count; i++)
+    for (uint32_t i = 0; i < result->step_count; i++) {
         control_result_destroy(result->steps[i].control);
+        free(result->steps[i].why);
+    }
+    for (uint32_t i = 0; i < result->loss_count; i++)
+        free(result->losses[i]);
     for (uint32_t i = 0; i < result->host_count; i++)
         free(result->hosts[i].events);
     free(result->faulted);

@@ -57,6 +57,8 @@ struct step_result {
     struct latency_summary latency;
     uint64_t last_value;            /* what the last successful atomic returned */
     struct control_result *control; /* NULL unless the step is such a one, and was reached */
+    char *why;                      /* its first failed request did; NULL if none has */
+    uint64_t first_failed;          /* the number of that request */
     uint32_t packets, last_psn;     /* injected, or as expected */
     uint8_t last_opcode;
     bool started;
@@ -126,7 +128,8 @@ struct run_result {
     uint64_t *firings; /* of each of the scenario's faults; NULL if the run never reached time 0 */
     struct failure failures[RESULT_MAX_REMARKS];
     char *notes[RESULT_MAX_REMARKS];
-    uint32_t failure_count, note_count;
+    char *losses[RESULT_MAX_REMARKS]; /* what became of the packets that a UC or UD end did not get */
+    uint32_t failure_count, note_count, loss_count;
     uint64_t failures_omitted, notes_omitted;
     unsigned excused_kinds; /* a bit for each kind of failure that becomes a note, as the fault of a case explains it */
     uint64_t excused;

@@ -10,6 +10,7 @@
 #include "run/control.h"
 #include "run/packets.h"
 #include "run/scenario_world.h"
+#include "run/why.h"
 #include "trace/capture.h"
 #include "trace/digest.h"
 
@@ -219,6 +220,7 @@ static void collect_result(struct session *session)
     if (result->ending == RUN_FINISHED)
         check_ends(runner);
     faults_collect(runner);
+    tell_losses(runner);
 }
 
 static bool commit_files(struct session *session)
@@ -314,6 +316,7 @@ struct run_result *run_scenario(const struct scenario *scenario, const struct ru
     control_destroy(runner->control);
     packets_destroy(runner->packets);
     fifo_release(&runner->quarantine);
+    journal_release(&runner->journal);
     free(runner->first_faults);
     plan_release(runner);
     return runner->result;

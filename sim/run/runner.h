@@ -8,12 +8,14 @@
  *   control.h   has the steps that block                   tear_down.c  destroys everything, and looks for leaks
  *   paths.c     addresses each end's peer                 flights.c    follows UC's and UD's packets
  *   datagrams.c checks who a datagram says it is from
+ *   incidents.c notes what befalls packets                 why.h        tells a failed request's story
  *   packets.h   has the steps that inject and expect packets
  *
  * Times here are the scheduler's. Those in the result count from `origin`. */
 #pragma once
 
 #include "base/util.h"
+#include "run/journal.h"
 #include "run/run.h"
 #include "run/slots.h"
 #include "world/world.h"
@@ -99,6 +101,18 @@ struct clue {
     enum reason reason;
 };
 
+static inline void clue_update(struct clue *clue, enum reason reason, uint32_t psn)
+{
+    *clue = (struct clue){clue->count + 1, psn, reason};
+}
+
+/* The last request of a QP that failed other than by a flush. Its status is SUCCESS if there is none. */
+struct culprit {
+    uint64_t number;
+    uint32_t step;
+    enum rnicsim_wc_status status;
+};
+
 /* What the oracle knows of a UC or UD end. */
 struct stream {
     struct fifo flights;
@@ -110,6 +124,7 @@ struct stream {
     bool meddled;        /* a stranger's packet has come, so its refusals and its memory are no longer judged */
     uint32_t next_index; /* of the packet that continues the message with the wr_id `arriving` */
     uint64_t arriving;
+    uint64_t newest_serial;
 };
 
 /* One QP, and the application's state for it. A queue's wr_ids count up from 0. */
@@ -145,6 +160,7 @@ struct end {
     uint32_t auto_outstanding;
     struct stream stream;
 
+    struct culprit culprit;
     struct clue error, retry, nak;
     struct clue lost, refused; /* frames for this QP: on their way, and by its NIC */
 };
@@ -230,7 +246,8 @@ struct runner {
     uint32_t starved_ends; /* of those, drawing RNR NAKs that no released step will end */
     bool spinning;
     uint32_t *first_faults; /* the fabric's number of each fault's first copy, and then of none */
-    struct listener listener;
+    struct listener listener, incidents_listener, repeats_listener;
+    struct journal journal;
 };
 
 /* ---- Steps ---- */
@@ -293,6 +310,11 @@ static inline struct runner *runner_of(const struct end *end)
 static inline bool side_is_scripted(const struct side *side)
 {
     return side->connection->scripted == side->app - side->app->runner->apps;
+}
+
+static inline struct qp_address end_address(const struct end *end)
+{
+    return (struct qp_address){end->side->app->host->site.host, end->qpn};
 }
 
 static inline picos_t runner_time(const struct runner *runner)
@@ -480,10 +502,14 @@ void verify_partial_write(struct end *end, const struct request *request, uint32
 /* In every payload mode: the word at this end. */
 uint64_t read_atomic_word(const struct end *end);
 
-/* ---- diagnosis.c ---- */
+/* ---- diagnosis.c and incidents.c ---- */
 
-/* Starts listening to the devices. */
+/* Starts listening to the devices. The first calls the second. */
 void diagnosis_start(struct runner *runner);
+void incidents_start(struct runner *runner);
+
+/* For the end's oldest request or receive, if it has completed with an error, be that expected or not. */
+void diagnosis_note_error(struct end *end, uint32_t step, uint64_t number, enum rnicsim_wc_status status);
 
 /* NULL if no connection has that QP. */
 struct end *find_end(const struct runner *runner, uint32_t host, uint32_t qpn);

@@ -215,6 +215,8 @@ static void judge_status(struct end *end, const struct request *request, enum rn
 {
     const struct scenario_step *step = &runner_of(end)->scenario->steps[request->step];
 
+    if (status != RNICSIM_WC_SUCCESS)
+        diagnosis_note_error(end, request->step, request->number, status);
     if (step->statuses & BIT(status)) {
         if (status != RNICSIM_WC_SUCCESS)
             end->expected_error_step = request->step;

@@ -6,6 +6,7 @@
 
 #include "run/control.h"
 #include "run/text.h"
+#include "run/why.h"
 #include "scenario/units.h"
 
 /* ---- Posting ---- */
@@ -149,7 +150,8 @@ static void explain_error(struct failure *failure, const struct object *qp)
                     qp->error.psn, reason_words(qp->error.reason));
 }
 
-static void judge_completion(struct control *control, const struct polled_completion *polled, const struct object *qp)
+static void judge_completion(struct control *control, const struct polled_completion *polled, const struct object *qp,
+                             const struct failed_request *request)
 {
     struct step_plan *plan = &control->runner->plans[control->index];
     const uint64_t *order = control->asked->order, position = control->result->completed;
@@ -160,6 +162,10 @@ static void judge_completion(struct control *control, const struct polled_comple
             control_fail(control, FAILURE_STATUS, "wr_id %" PRIu64 " of steps[%u] completed with %s, not %s",
                          polled->wr_id, polled->step, rnicsim_wc_status_name(polled->status), allowed);
 
+        if (failure && polled->status != RNICSIM_WC_SUCCESS) {
+            tell_why(&failure->cause, request);
+            text_append(&failure->cause, "\n");
+        }
         explain_error(failure, qp);
         explain_error(failure, qp->peer);
         plan->status_failed = true;
@@ -179,10 +185,28 @@ static void count_completion(struct step_result *step, const struct rnicsim_wc *
     step->bytes += wc->byte_len;
 }
 
+static struct failed_request as_failed(struct runner *runner, struct object *qp, const struct rnicsim_wc *wc)
+{
+    const struct object *peer = qp->peer ? qp->peer : qp;
+    const uint32_t step = (uint32_t)(wc->wr_id >> 32);
+
+    return (struct failed_request){
+        .runner = runner,
+        .qp = {qp->named->host, qp->id},
+        .peer = {peer->named->host, peer->id},
+        .error = &qp->error,
+        .culprit = &qp->culprit,
+        .step = step,
+        .number = (uint32_t)wc->wr_id,
+        .status = wc->status,
+        .posted_at = runner->origin + runner->result->steps[step].start,
+    };
+}
+
 static void take_completion(struct control *control, const struct rnicsim_wc *wc)
 {
     const struct scenario *scenario = control->runner->scenario;
-    const struct object *qp = wc->qp_context;
+    struct object *qp = wc->qp_context;
     struct control_result *answer = control->answer;
     uint64_t poster = wc->wr_id >> 32;
 
@@ -199,12 +223,15 @@ static void take_completion(struct control *control, const struct rnicsim_wc *wc
         .bytes = wc->byte_len,
         .imm = wc->wc_flags & RNICSIM_WC_WITH_IMM ? (int64_t)wc->imm_data : SCENARIO_UNSET,
     };
+    const struct failed_request request = as_failed(control->runner, qp, wc);
 
+    if (wc->status != RNICSIM_WC_SUCCESS)
+        note_failed_request(&request);
     if (!control->step->count)
         control_fail(control, FAILURE_COMPLETION, "found wr_id %" PRIu64 " of steps[%u], but none was expected",
                      polled.wr_id, polled.step);
     else
-        judge_completion(control, &polled, qp);
+        judge_completion(control, &polled, qp, &request);
     count_completion(control->result, wc);
     count_completion(&control->runner->result->steps[poster], wc);
     if (answer->polled_count < RESULT_MAX_LISTED) {

@@ -36,6 +36,12 @@ static void notify(struct listener *listener, const struct event *event)
     case EVENT_QP_ERROR:
         host->qp_errors[event->reason]++;
         break;
+    case EVENT_REQUESTS_FAILED:
+        host->failed_requests[event->reason] += event->count;
+        break;
+    case EVENT_PACKET_WITHDRAWN:
+        host->withdrawn_packets++;
+        break;
     case EVENT_CONTEXT_MISS:
         host->context_misses++;
         break;
@@ -51,7 +57,8 @@ struct counters *counters_create(struct observer *observer, uint32_t host_count)
     counters->listener.notify = notify;
     counters->listener.kinds = EVENT_BIT(EVENT_FRAME_SENT) | EVENT_BIT(EVENT_FRAME_RECEIVED) |
                                EVENT_BIT(EVENT_FRAME_DROPPED) | EVENT_BIT(EVENT_RETRY) | EVENT_BIT(EVENT_NAK_SENT) |
-                               EVENT_BIT(EVENT_QP_ERROR) | EVENT_BIT(EVENT_CONTEXT_MISS);
+                               EVENT_BIT(EVENT_QP_ERROR) | EVENT_BIT(EVENT_CONTEXT_MISS) |
+                               EVENT_BIT(EVENT_REQUESTS_FAILED) | EVENT_BIT(EVENT_PACKET_WITHDRAWN);
     counters->observer = observer;
     observer_add(observer, &counters->listener);
     return counters;

@@ -81,8 +81,8 @@ static void check_rows(const struct section *section)
 
 TEST(scenario_table, ranges_fit_their_fields_and_hold_their_defaults)
 {
-    const struct section *sections[] = {&scenario_keys, &connection_keys, &fault_keys,
-                                        &step_keys,     &profile_keys,    &wrap_keys};
+    const struct section *sections[] = {&scenario_keys, &connection_keys, &fault_keys, &step_keys,
+                                        &profile_keys,  &wrap_keys,       &packet_keys};
 
     for (size_t i = 0; i < ARRAY_SIZE(sections); i++)
         check_rows(sections[i]);
@@ -105,6 +105,7 @@ TEST(scenario_table, examples_in_the_guides_load)
 {
     check_examples("docs/scenario.md");
     check_examples("docs/control-path.md");
+    check_examples("docs/faults.md");
 }
 
 TEST(scenario_table, no_key_is_a_boolean_in_yaml_1_1)

@@ -26,6 +26,7 @@ void requester_fail(struct chip *chip, struct qp *qp, struct requester_context *
         status = qp->oldest->status;
         reason = qp->oldest->reason;
     }
+    qp_report_failed(chip, qp, false, qp->oldest != NULL, reason);
     if (qp_is_reliable(half)) {
         if (qp->oldest)
             send_queue_complete(chip, qp, half, status, ready);
@@ -48,6 +49,8 @@ static void finish_oldest(struct chip *chip, struct qp *qp, struct requester_con
         requester->reads_in_flight -= work_awaits_data(&wqe->request);
         requester->credits.finished += work_takes_receive(&wqe->request);
     }
+    if (wqe->status == STATUS_FLUSHED)
+        qp_report_failed(chip, qp, false, 1, REASON_FLUSHED);
     send_queue_complete(chip, qp, &requester->half, wqe->status, ready);
 }
 

@@ -37,7 +37,10 @@ static enum async_event event_for(struct verdict verdict)
 void responder_fail(struct chip *chip, struct qp *qp, struct responder_context *responder, struct verdict verdict,
                     picos_t ready)
 {
-    if (verdict.receive_status && qp->receives.count)
+    const bool fails_receive = verdict.receive_status && qp->receives.count;
+
+    qp_report_failed(chip, qp, true, fails_receive, verdict.reason);
+    if (fails_receive)
         receive_queue_complete(chip, qp, &responder->half, &(struct completion){.status = verdict.receive_status},
                                ready);
     else
