@@ -2,8 +2,6 @@
  * a NIC has taken it or a drop has been counted, and works out from their order alone what must be delivered. Until
  * then a request keeps its buffers, and its claim on a receive. Payloads play no part, so all modes give equal times.
  */
-#include <inttypes.h>
-
 #include "run/runner.h"
 #include "wire/opcode.h"
 
@@ -16,7 +14,7 @@ struct flight {
     uint32_t copies;     /* of its packets, on their way */
     uint32_t landed;     /* so many of its first packets have been taken */
     uint32_t deliveries; /* at all members together */
-    bool claims_receive, dropped, duplicated;
+    bool claims_receive, dropped;
     bool given_up; /* no more of it will be sent */
     bool completed, retired;
 };
@@ -25,6 +23,7 @@ struct tracked_packet {
     uint64_t serial, wr_id;
     struct end *sender;
     uint32_t index, copies;
+    bool disturbed; /* by a fault, so that it may come late or twice */
 };
 
 static struct flight *flight_at(const struct end *end, uint64_t wr_id)
@@ -42,12 +41,13 @@ static const struct scenario_step *step_of(const struct end *end, const struct f
 
 /* ---- The sender's side ---- */
 
-/* A fault may double each message on its way, so each claims two receives. */
+/* A fault may double each message on its way, so each claims two receives, if the ring has as many. */
 static bool may_lack_receive(const struct end *end, const struct end *receiver)
 {
-    uint64_t spoken_for = receiver->receives_completed + receiver->inbound.count + 2 * (uint64_t)end->stream.claims;
+    uint64_t needed = receiver->receives_completed + receiver->inbound.count + 2 * (uint64_t)end->stream.claims +
+                      (receiver->side->auto_receives > 1 ? 2 : 1);
 
-    return spoken_for >= receiver->receives_announced && !receiver->broken && receive_is_coming(end, receiver);
+    return needed > receiver->receives_announced && !receiver->broken && receive_is_coming(end, receiver);
 }
 
 bool flights_await_receive(const struct end *end)
@@ -160,7 +160,7 @@ static void on_packet_left(struct runner *runner, const struct event *event)
     }
     flight->copies++;
     *(struct tracked_packet *)fifo_push(&runner->tracked) =
-        (struct tracked_packet){event->frame->serial, end->stream.sending, end, flight->sent++, 1};
+        (struct tracked_packet){event->frame->serial, end->stream.sending, end, flight->sent++, 1, false};
 }
 
 /* ---- The receiver's side ---- */
@@ -199,7 +199,7 @@ static bool is_refusal_right(const struct end *receiver, const struct tracked_pa
     case REASON_BAD_QKEY:
         return !has_right_qkey(packet->sender, step_of(packet->sender, flight));
     case REASON_NO_RECEIVE:
-        return !is_kept_supplied(receiver) || flight->duplicated;
+        return !is_kept_supplied(receiver) || (packet->disturbed && receiver->side->auto_receives == 1);
     case REASON_RECEIVE_TOO_SHORT:
         return receiver->side->first_recv != NO_STEP;
     case REASON_BAD_LENGTH:
@@ -237,6 +237,10 @@ static void on_taken(struct end *receiver, const struct tracked_packet *packet, 
     const struct scenario_step *step = step_of(sender, flight);
     const char *host = receiver->side->app->name;
 
+    if (packet->serial < receiver->stream.newest_serial && !packet->disturbed &&
+        !sender->side->connection->alternate_path)
+        FAIL(sender, flight, "was overtaken on its way to %s, though no fault held it back", host);
+    receiver->stream.newest_serial = MAX(receiver->stream.newest_serial, packet->serial);
     if (!is_in_sequence(receiver, packet)) {
         if (!receiver->stream.meddled)
             FAIL(sender, flight, "had its packet %u taken at %s, but not behind the one before it", packet->index,
@@ -256,9 +260,12 @@ static void on_taken(struct end *receiver, const struct tracked_packet *packet, 
         receiver_expect(receiver, (struct message){flight->request.number, packet->wr_id, flight->request.step});
 }
 
-/* A packet that no request accounts for, such as an injected one. */
+/* No request accounts for the packet. It may have been injected, or have left after its request was flushed. */
 static void on_stranger(struct end *receiver, const struct event *event)
 {
+    if (event->frame->serial && !receiver->peer->stream.cut_short && !receiver->stream.meddled)
+        fail_check(receiver, FAILURE_COMPLETION, NO_STEP, 0, "PSN 0x%06x came more often than it was sent",
+                   event->packet->psn);
     receiver->stream.meddled = true;
     receiver->stream.next_index = 0;
     if (event->kind == EVENT_PACKET_TAKEN)
@@ -335,7 +342,7 @@ static void on_frame(struct runner *runner, const struct event *event)
     struct flight *flight = flight_at(packet->sender, packet->wr_id);
 
     flight->dropped |= event->kind == EVENT_FRAME_DROPPED && !is_for_others(packet->sender, event);
-    flight->duplicated |= event->reason == REASON_FAULT_DUPLICATE;
+    packet->disturbed |= event->kind == EVENT_FRAME_DISTURBED;
     if (event->kind != EVENT_FRAME_DISTURBED)
         replace_copy(runner, packet, ends ? 0 : event->length);
     else if (event->reason == REASON_FAULT_DUPLICATE)

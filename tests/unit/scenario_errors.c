@@ -88,7 +88,7 @@ TEST(scenario_errors, connections)
     static const struct bad_case cases[] = {
         {"- {from: a}", "s.yaml:2:3: error: connections[0]: the key to is missing", "add to: a host's name"},
         {"- {from: a, to: c}", "s.yaml:2:17: error: connections[0].to: no host is named \"c\"", "choose a or b"},
-        {"- {transport: uc}", "s.yaml:2:15: error: connections[0].transport: \"uc\" is not supported by this release",
+        {"- {transport: tid}", "s.yaml:2:15: error: connections[0].transport: \"tid\" is not supported by this release",
          "rc"},
         {"- {setup: cm}", "s.yaml:2:11: error: connections[0].setup: \"cm\" is not supported by this release",
          "direct"},
