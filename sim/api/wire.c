@@ -26,13 +26,25 @@ static bool fields_fit_action(const struct rnicsim_wire_fault *fault)
            (action != RNICSIM_WIRE_DELAY || fault->delay_ps);
 }
 
+/* Or a fault meant for one frame would hit whichever comes first. */
+static bool sets_only_what_it_matches(const struct rnicsim_wire_fault *fault)
+{
+    const unsigned match = fault->match | (fault->action == RNICSIM_WIRE_LINK_DOWN ? RNICSIM_MATCH_FROM : 0U);
+
+    return (!fault->from || match & (RNICSIM_MATCH_FROM | RNICSIM_MATCH_QP)) &&
+           (!(fault->to || fault->dest_qp) || match & RNICSIM_MATCH_QP) &&
+           (!(fault->psn || fault->first_psn) || match & RNICSIM_MATCH_PSN) &&
+           (!fault->opcode || match & RNICSIM_MATCH_OPCODE);
+}
+
 static bool is_valid_fault(const struct rnicsim_wire_fault *fault)
 {
     const unsigned known = RNICSIM_MATCH_FROM | RNICSIM_MATCH_QP | RNICSIM_MATCH_PSN | RNICSIM_MATCH_OPCODE;
 
     return fault->action >= RNICSIM_WIRE_DROP && fault->action <= RNICSIM_WIRE_LINK_DOWN && !(fault->match & ~known) &&
            (fault->psn | fault->first_psn | fault->dest_qp) <= LARGEST_24_BITS && fault->opcode <= UINT8_MAX &&
-           fault->port <= FABRIC_MAX_PORTS && fields_fit_action(fault) && !fault->reserved[0];
+           fault->port <= FABRIC_MAX_PORTS && fields_fit_action(fault) && sets_only_what_it_matches(fault) &&
+           api_unused(fault->reserved);
 }
 
 static struct fault_match match_of(const struct rnicsim_wire_fault *fault)

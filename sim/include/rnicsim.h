@@ -169,7 +169,7 @@ enum rnicsim_wire_match {
 
 struct rnicsim_wire_fault {
     enum rnicsim_wire_action action;
-    unsigned match; /* the fields that a frame must agree in; with none, every frame matches */
+    unsigned match; /* the fields that a frame must agree in; the others stay 0. With none, every frame matches */
     uint32_t from, to, dest_qp, psn, opcode;
     uint32_t first_psn; /* `psn` counts from here, round the wrap */
     uint64_t times;     /* default 1, but RNICSIM_ALL for a loss or with a probability */
@@ -181,7 +181,7 @@ struct rnicsim_wire_fault {
     uint32_t round;           /* 1 is a PSN's first copy from now on, 2 the next; default any */
     uint32_t port;            /* the sender's, from 1; default any, or 1 for a link */
     uint32_t behind;          /* default 1 */
-    uint64_t reserved[1];
+    uint64_t reserved[8];
 };
 
 enum rnicsim_fault_point {

@@ -285,7 +285,7 @@ TEST(library, senseless_faults_are_refused)
         {0},
         {.action = RNICSIM_WIRE_LOSS, .rate = 1.5},
         {.action = RNICSIM_WIRE_DROP, .rate = 0.5},
-        {.action = RNICSIM_WIRE_DROP, .psn = 1 << 24},
+        {.action = RNICSIM_WIRE_DROP, .match = RNICSIM_MATCH_PSN, .psn = 1 << 24},
         {.action = RNICSIM_WIRE_DROP, .reserved[0] = 1},
     };
     struct rnicsim *sim;

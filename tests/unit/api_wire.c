@@ -76,6 +76,7 @@ TEST(library_wire, an_injected_write_lands_unless_its_icrc_is_bad)
 TEST(library_wire, mistakes_are_refused)
 {
     const struct rnicsim_wire_fault faults[] = {
+        FAULT(DROP, .psn = 5),    FAULT(DROP, .from = 1),       FAULT(DROP, .match = RNICSIM_MATCH_FROM, .to = 1),
         FAULT(DELAY, .times = 1), FAULT(DROP, .delay_ps = 1),   FAULT(DROP, .behind = 1),
         FAULT(DROP, .burst = 2),  FAULT(LOSS, .burst = 0.5),    FAULT(DROP, .probability = 2),
         FAULT(DROP, .port = 3),   FAULT(LINK_DOWN, .times = 1), FAULT(DROP, .start_ps = 2, .end_ps = 1),
