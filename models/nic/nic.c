@@ -7,7 +7,6 @@
 #include "nic/transmitter.h"
 #include "queue/multicast.h"
 #include "queue/receive_queue.h"
-#include "transport/ib/path.h"
 #include "transport/ib/requester.h"
 #include "transport/ib/responder.h"
 
@@ -192,13 +191,4 @@ void nic_catch_up(struct nic *nic)
 void nic_hasten_payload(struct nic *nic)
 {
     pcie_hasten_payload(nic->chip.pcie);
-}
-
-void nic_arm_path(struct nic *nic, uint32_t qpn)
-{
-    struct qp *qp = qp_find(&nic->chip, qpn & ~QPN_PREFIX);
-    picos_t ready = chip_now(&nic->chip);
-
-    if (qp)
-        path_arm(&nic->chip, qp, &ready);
 }

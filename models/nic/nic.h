@@ -33,6 +33,3 @@ void nic_catch_up(struct nic *nic);
 /* For checkers: lands the payload writes that are not yet due as well, changing no time. An ACK says that the NIC has a
  * WRITE's bytes, so they may still be crossing a slow PCIe link when the requester sees its completion. */
 void nic_hasten_payload(struct nic *nic);
-
-/* For set-up: arms a QP that has been rearmed, as its peer's next packet would. */
-void nic_arm_path(struct nic *nic, uint32_t qpn);

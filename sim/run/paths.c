@@ -87,17 +87,11 @@ void end_aim(const struct end *end, struct rnicsim_qp_attr *attr)
     attr->alt_ah_attr = address_of_peer(end, attr->alt_port_num, attr->ah_attr.static_rate);
 }
 
-/* Verbs can only rearm. The packets that would then arm the two NICs are left out, so that the run's own are its first.
- */
+/* Verbs can only rearm. Each NIC is then armed by its peer's first packet. */
 static int arm_alternate_path(struct end *end, struct rnicsim_qp_attr attr)
 {
     attr.path_mig_state = RNICSIM_MIG_REARM;
-
-    int error = rnicsim_modify_qp(end->qp, &attr, RNICSIM_QP_ALT_PATH | RNICSIM_QP_PATH_MIG_STATE);
-
-    if (!error)
-        nic_arm_path(end->side->app->host->nic, end->qpn);
-    return error;
+    return rnicsim_modify_qp(end->qp, &attr, RNICSIM_QP_ALT_PATH | RNICSIM_QP_PATH_MIG_STATE);
 }
 
 static int open_datagrams(struct end *end, const struct rnicsim_ah_attr *address)

@@ -88,20 +88,22 @@ TEST(services, a_static_rate_paces_connected_and_datagram_qps)
     const char *yaml = CONNECT("to: b, static_rate: 10Gbps") "steps: [{send: {size: 4KiB, count: 300}}]";
 
     CHECK_RANGE(number_at(PASSING(yaml), "/steps/0/gbps"), 9.5, 10);
-    CHECK_RANGE(number_at(PASSING(yaml, "--set", "connections.q.transport=ud"), "/steps/0/gbps"), 9, 10);
+    CHECK_RANGE(number_at(PASSING(yaml, "--set", "connections.q.transport=ud"), "/steps/0/gbps"), 9.5, 10);
     CHECK_RANGE(number_at(PASSING(yaml, "--set", "connections.q.static_rate=5"), "/steps/0/gbps"), 4.7, 5);
 }
 
-TEST(services, an_alternate_path_is_armed_from_the_start)
+TEST(services, an_alternate_path_is_armed_by_the_first_round_trip)
 {
-    const char *yaml = CONNECT(
-        "to: b, alternate_path: true, timeout: 4") "faults: [{link_down: {host: b}}]\n"
-                                                   "steps: [{send: {size: 9000, count: 5}}, {read: {size: 9000}}]";
+    const char *yaml =
+        CONNECT("to: b, alternate_path: true, timeout: 4") "faults: [{link_down: {host: b, start: 8us}}]\n"
+                                                           "steps: [{send: {size: 9000, count: 5, depth: 1}}, {read: "
+                                                           "{size: 9000}}]";
 
     CHECK_EQ(number_at(PASSING(yaml), "/hosts/b/event_counts/PATH_MIG"), 1);
     CHECK_EQ(received(PASSING(yaml, "--set", "connections.q.transport=xrc"), "b"), 5);
     CHECK_EQ(received(PASSING(yaml, "--set", "connections.q.port=2", "--set", "faults.0.link_down.port=2"), "b"), 5);
     CHECK_CONTAINS(SUMMARIZE(yaml, "--set", "connections.q.alternate_path=false").out, "RETRY_EXC_ERR");
+    CHECK_CONTAINS(SUMMARIZE(yaml, "--set", "faults.0.link_down.start=0").out, "RETRY_EXC_ERR");
 }
 
 TEST(services, a_wrong_qkey_costs_the_datagram)

@@ -91,11 +91,6 @@ static void set_migration(struct chip *chip, struct qp *qp, enum qp_migration mi
     }
 }
 
-void path_arm(struct chip *chip, struct qp *qp, picos_t *ready)
-{
-    set_migration(chip, qp, MIGRATION_ARMED, ready);
-}
-
 void path_migrate(struct chip *chip, struct qp *qp, picos_t *ready)
 {
     set_migration(chip, qp, MIGRATION_MIGRATED, ready);
@@ -108,7 +103,7 @@ static enum reason follow_migration(struct chip *chip, struct qp *qp, const stru
     const struct pkt_desc *desc = &packet->parsed.desc;
 
     if (attrs->migration == MIGRATION_REARM && !desc->migrated && arrives_on(&attrs->path, packet)) {
-        path_arm(chip, qp, ready);
+        set_migration(chip, qp, MIGRATION_ARMED, ready);
     } else if (attrs->migration == MIGRATION_ARMED && desc->migrated) {
         if (!arrives_on(&attrs->alternate, packet) || !pkeys_match(desc->pkey, attrs->alternate.pkey)) {
             qp_raise(chip, qp, ASYNC_PATH_MIGRATION_FAILED, *ready);

@@ -43,8 +43,5 @@ void path_send(struct chip *chip, struct qp *qp, struct outbox *outbox, struct o
 enum reason path_admit(struct chip *chip, struct qp *qp, struct half_context *half, const struct inbound_packet *packet,
                        picos_t *ready);
 
-/* For a rearmed QP: as if its peer had been heard. */
-void path_arm(struct chip *chip, struct qp *qp, picos_t *ready);
-
 /* Makes the alternate path the primary. */
 void path_migrate(struct chip *chip, struct qp *qp, picos_t *ready);

@@ -318,7 +318,12 @@ static bool take_turn(struct turn *turn)
         qp->current = wqe->next;
         requester_retire(chip, qp, turn->requester, turn->ready);
     }
-    return !timer_running(&qp->send_pause) && (qp->current || send_queue_can_fetch(chip, qp, turn->half));
+    if (!timer_running(&qp->send_pause))
+        return qp->current || send_queue_can_fetch(chip, qp, turn->half);
+    /* A paced QP resumes only in time to fetch a payload. */
+    if (!qp->current && state == QP_RTS)
+        send_queue_fetch(chip, qp, turn->half, chip_now(chip));
+    return false;
 }
 
 static uint32_t serve(struct chip *chip, struct list *link)
