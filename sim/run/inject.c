@@ -11,6 +11,11 @@
 
 #define FIRST_UDP_PORT 49152
 
+static bool has_receive_queue(const struct side *side)
+{
+    return side->connection->transport != SCENARIO_TRANSPORT_XRC || !side_is_from(side);
+}
+
 void plan_injections(struct runner *runner)
 {
     const struct scenario *scenario = runner->scenario;
@@ -26,7 +31,7 @@ void plan_injections(struct runner *runner)
 
         target->injection_bytes =
             MAX(target->injection_bytes, MIN(packet_value_or(fields, PACKET_DMA_LENGTH, 1), LARGEST_BUFFER));
-        if (!step->packet->raw && !(flags & (OPCODE_SEND | OPCODE_IMM)))
+        if (!has_receive_queue(target) || (!step->packet->raw && !(flags & (OPCODE_SEND | OPCODE_IMM))))
             continue;
         /* Nobody can say how many of them will use a receive, or which packets will make up one message. */
         target->messages = UINT64_MAX;

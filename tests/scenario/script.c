@@ -120,6 +120,8 @@ TEST(script, injected_messages_raise_no_false_alarm)
     run = play("transport: ud", "inject: {opcode: send_only, size: 10, count: 3}, send: {size: 8}");
     CHECK_PASSED(run);
     CHECK_EQ(number_at(run, "/hosts/b/counters/recv_bytes"), 4 * 40 + 3 * 10 + 8);
+    /* An XRC sender has no receive queue to keep full. */
+    CHECK_PASSED(play("transport: xrc", "inject: {from: b, opcode: send_only}"));
 }
 
 TEST(script, a_receive_that_an_injected_send_took_is_a_stall_and_no_hang)
