@@ -9,7 +9,8 @@
 #define KIND(name)     BIT(SCENARIO_OP_##name - SCENARIO_OP_INJECT)
 #define INJECT         KIND(INJECT)
 #define EXPECT         KIND(EXPECT_PACKET)
-#define HEADER         .only = (INJECT | EXPECT)
+#define EITHER_STEP    (INJECT | EXPECT)
+#define HEADER         .only = EITHER_STEP
 #define BITS(count)    COUNT(0, UINT64_MAX >> (64 - (count))), HEADER
 #define HEADER_FLAG    .type = KEY_FLAG, HEADER
 #define HEX_FORM       STRUCTURE("pairs of hex digits, or a list of such texts")

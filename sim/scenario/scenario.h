@@ -64,7 +64,7 @@ struct scenario_connection {
     uint32_t psn, reverse_psn; /* the first that `from` sends, and the first that `to` sends */
     uint8_t timeout, retry_cnt, rnr_retry, min_rnr_timer;
     uint8_t read_depth;
-    int64_t scripted;    /* the host whose end the steps play, or SCENARIO_UNSET */
+    int64_t scripted;              /* the host whose end the steps play, or SCENARIO_UNSET */
     bool control_block, push, srq; /* as given, or as other keys imply */
     bool credits, grh, alternate_path;
     enum rnicsim_gid_index encapsulation; /* 0 on InfiniBand */
@@ -169,7 +169,7 @@ struct scenario_step {
     uint64_t add, compare, swap;
     uint64_t wait;                          /* a time, or SCENARIO_ALL */
     const struct scenario_control *control; /* NULL for a wait, and for posts on a connection */
-    const struct scenario_packet *packet;   /* NULL unless it injects or expects; it then uses only `conn` and the end */
+    const struct scenario_packet *packet; /* NULL unless it injects or expects; it then uses only `conn` and the end */
 };
 
 struct scenario_expectation {

@@ -1,5 +1,6 @@
 #include "generate.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <stdbool.h>
 
@@ -49,6 +50,7 @@ struct generator {
 
 static unsigned below(struct generator *generator, size_t bound)
 {
+    assert(bound);
     return (unsigned)rng_below(&generator->rng, bound);
 }
 
