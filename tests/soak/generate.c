@@ -302,7 +302,9 @@ static void write_transfer(struct generator *g, unsigned index, unsigned from, u
 
 static void write_step(struct generator *g)
 {
-    const unsigned index = below(g, g->connection_count), count = PICK(g, 1, 1, 3, 8, 20);
+    /* Long enough to lose more packets than there are retries, which only progress can then have reloaded. */
+    const unsigned long_run = g->weather == WEATHER_LIGHT ? 120 : 3;
+    const unsigned index = below(g, g->connection_count), count = PICK(g, 1, 1, 3, 8, 20, long_run);
     const struct connection *connection = &g->connections[index];
     const unsigned from = connection->service == XRC || chance(g, 75) ? connection->from : connection->to;
     const unsigned kind = below(g, 100);

@@ -200,7 +200,7 @@ TEST(transport_errors, a_send_whose_key_cannot_be_invalidated_is_acknowledged_an
     CHECK_EQ(rig_execute(&rig.a, &wr), RNICSIM_WC_SUCCESS);
     CHECK_EQ(rig_next(&rig.b).status, RNICSIM_WC_MW_BIND_ERR);
     CHECK_EQ(rig.events[EVENT_NAK_SENT], 0);
-    CHECK_EQ(rig.reasons[REASON_KEY_WRONG_KIND], 1);
+    CHECK_EQ(rig.reasons[REASON_KEY_WRONG_KIND], 2); /* for the receive, and for the QP */
     CHECK_EQ(rig_state(rig.b.qp), RNICSIM_QPS_ERR);
     CHECK_EQ(rig_state(rig.a.qp), RNICSIM_QPS_RTS);
     rig_close(&rig);
