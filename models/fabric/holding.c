@@ -59,6 +59,9 @@ static picos_t step(struct block *block, picos_t now)
 /* Leaves no step behind for a frame that has gone, which would make the run look longer. */
 static void set_alarm(struct holding *holding)
 {
+    /* A step that is due in this very instant must not be put off. It sets the alarm itself. */
+    if (holding->block.wake == holding->sched->now)
+        return;
     block_sleep(&holding->block);
     block_wake(&holding->block, time_max(next_wake(holding), holding->sched->now + 1));
 }

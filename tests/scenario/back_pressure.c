@@ -32,6 +32,21 @@ TEST(back_pressure, a_run_cut_short_under_backlog_counts_the_same_in_every_cycle
               SIMULATE(slow_receiver, "--until", "20us", "--every-cycle").out);
 }
 
+TEST(back_pressure, frames_held_back_in_the_instant_in_which_another_is_due_give_one_digest)
+{
+    const char *scenario =
+        "seed: 13472\n"
+        "nic: {clock: 800MHz, pcie: {lanes: 8}, send: {fetch_bytes: 128}}\n"
+        "link: {delay: 0}\n"
+        "connections: [{name: q, from: a, to: b, count: 10, mtu: 256, encapsulation: ipv6, timeout: 7}]\n"
+        "faults: [reorder: {behind: 5, at_most: 227ns, probability: 50%, end: 11us}]\n"
+        "steps: [read: {size: 565, count: 20, depth: 64}, write: {from: b, size: 195, count: 3},\n"
+        "        write: {from: b, size: 513, sges: 3, offset: 2485}, read: {from: b, size: 511, count: 20, depth: "
+        "5}]\n";
+
+    CHECK_STR(text_at(SIMULATE(scenario), "/digest"), text_at(SIMULATE(scenario, "--every-cycle"), "/digest"));
+}
+
 TEST(back_pressure, a_thrashing_context_cache_gives_one_digest)
 {
     const char *scenario = "nic: {cache: {contexts: 16, misses_in_flight: 3, translations: 1}, pcie: {tags: 2}}\n"
