@@ -20,6 +20,7 @@ $(OBJ)/tests/%.list: FORCE
 # Test objects are linked directly: from an archive they would vanish, as nothing refers to them.
 $(foreach suite,$(SUITES),$(eval $(BUILD)/tests/$(suite): $(call suite_objects,$(suite))))
 $(BUILD)/tests/interop: $(call objects_of,tests/unit/rig.c tests/unit/peer.c)
+$(BUILD)/tests/rtl: $(call objects_of,tests/unit/rig.c tests/unit/api_cm_fixture.c)
 $(SUITES:%=$(BUILD)/tests/%): $(BUILD)/tests/%: $(OBJ)/tests/%.list $(SUPPORT_OBJECTS) $(LIBRARY) | $(PROFILES)
 	$(call say,LINK) $(CXX) -fno-lto $(SANITIZERS) $(LDFLAGS) $(filter %.o,$^) $(LIBRARY) $(LIBS) -lgtest -pthread -o $@
 

@@ -35,6 +35,10 @@ enum event_kind {
     EVENT_PACKET_WITHDRAWN, /* qpn: a packet was prepared, but its QP went back, failed or was reset before it was built
                              */
     EVENT_REQUESTS_FAILED,  /* qpn, receive, count, reason: so many complete with an error */
+    EVENT_CM_STATE,         /* id: the local one, qpn, count: the new enum cm_state, text: its name */
+    EVENT_CM_SENT,          /* bytes and length of the MAD, text: the message's name, port, repeat; id, or 0 */
+    EVENT_CM_RECEIVED,      /* bytes, length, text, port: every MAD, before any check */
+    EVENT_CM_IGNORED,       /* bytes, length, text, port, reason; id, or 0. It changed nothing, but may be answered */
     EVENT_KIND_COUNT
 };
 

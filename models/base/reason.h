@@ -99,6 +99,20 @@
     X(ICID_REUSED_EARLY, "icid_reused_early", "an icid was used again before its destroy event") \
     X(GROUP_TABLE_FULL, "group_table_full", "the table of multicast attachments is full") \
     X(OBJECTS_LEFT, "objects_left", "objects were never destroyed") \
+    /* The connection manager */ \
+    X(MAD_TRUNCATED, "mad_truncated", "the MAD is shorter than 256 bytes") \
+    X(MAD_OTHER_CLASS, "mad_other_class", "the MAD is not for the connection manager") \
+    X(MAD_BAD_VERSION, "mad_bad_version", "the MAD is of an unknown version") \
+    X(MAD_UNKNOWN_MESSAGE, "mad_unknown_message", "the MAD's method or attribute is no CM message") \
+    X(CM_BAD_FIELD, "cm_bad_field", "a field of the CM message has a value that the protocol forbids") \
+    X(CM_DUPLICATE, "cm_duplicate", "it repeats a CM message that has been handled") \
+    X(CM_UNKNOWN_ID, "cm_unknown_id", "no connection has its communication ids") \
+    X(CM_UNEXPECTED, "cm_unexpected", "the connection's state has no use for the message") \
+    X(CM_WRONG_QPN, "cm_wrong_qpn", "it names a QP that is not the connection's") \
+    X(CM_STALE, "cm_stale", "an older connection still has the sender's QP or id") \
+    X(CM_NO_LISTENER, "cm_no_listener", "nobody listens for that service at that address") \
+    X(CM_BACKLOG_FULL, "cm_backlog_full", "the listener's backlog is full") \
+    X(CM_BAD_PATH, "cm_bad_path", "the proposed path cannot be used") \
     /* The host interface */ \
     X(BAD_ACCESS, "bad_access", "the register access is outside the BAR, misaligned or of a wrong size") \
     X(BAD_DMAE, "bad_dmae", "the DMAE command is malformed") \

@@ -27,6 +27,10 @@ enum command_op {
     COMMAND_DESTROY_QP,
     COMMAND_ATTACH_MULTICAST,
     COMMAND_DETACH_MULTICAST,
+    COMMAND_START_QP1_RECEIVES,
+    COMMAND_START_QP1_SENDS,
+    COMMAND_STOP_QP1_RECEIVES,
+    COMMAND_STOP_QP1_SENDS,
     COMMAND_OP_COUNT
 };
 
@@ -41,6 +45,14 @@ struct notify_ring_attrs {
     uint16_t status_block;
     uint8_t status_slot;
     uint16_t consumer_zone; /* CNQs: which consumer register is theirs */
+};
+
+struct qp1_queue_attrs {
+    struct notify_ring_attrs ring; /* of CQEs, or of transmit descriptors */
+    /* Receives only */
+    uint64_t first_buffer_page;
+    uint8_t producers; /* which register has them */
+    bool zero_producers;
 };
 
 struct cq_attrs {
@@ -114,6 +126,7 @@ struct command {
         struct srq_attrs srq; /* a modify sets limit */
         struct qp_command qp;
         struct multicast_group group;
+        struct qp1_queue_attrs qp1;
     };
 };
 

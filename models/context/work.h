@@ -16,6 +16,7 @@ enum doorbell_kind {
     DOORBELL_SEND,
     DOORBELL_RECEIVE,
     DOORBELL_CQ,
+    DOORBELL_RAW, /* a queue of frames that the host has built; its id is a cid */
 };
 
 enum cq_arm {

@@ -3,7 +3,9 @@
 #include <assert.h>
 #include <stdlib.h>
 
+#include "base/bytes.h"
 #include "base/util.h"
+#include "cm/mad.h"
 #include "fabric/damage.h"
 #include "wire/opcode.h"
 
@@ -69,6 +71,35 @@ static bool meets_window(const struct fault_match *match, picos_t first, picos_t
     return last >= match->start && (!match->end || first < match->end);
 }
 
+static enum cm_kind cm_message_in(struct passage *passage)
+{
+    const struct pkt_parsed *parsed = headers_of(passage);
+
+    if (!parsed || parsed->desc.dest_qp != CM_QPN || passage->frame->hollow)
+        return CM_NO_MESSAGE;
+    return cm_kind_of(passage->frame->bytes + parsed->payload_offset, parsed->desc.payload_length);
+}
+
+static bool cm_matches(const struct fault_match *match, struct passage *passage)
+{
+    const enum cm_kind kind = cm_message_in(passage);
+
+    if (!kind || (match->cm_message != kind && match->cm_message != FAULT_ANY_CM_MESSAGE))
+        return false;
+    if (!match->cm_requester)
+        return true;
+    if (passage->parsed.desc.payload_length < MAD_SIZE)
+        return false;
+
+    /* Each message starts with its sender's id, and then its receiver's. */
+    const uint8_t *ids = passage->frame->bytes + passage->parsed.payload_offset + MAD_HEADER_SIZE;
+    const uint32_t sender = passage->sender.host;
+
+    if (sender == match->connection[0].host)
+        return load_be32(ids) == *match->cm_requester;
+    return sender == match->connection[1].host && kind != CM_REQ && load_be32(ids + 4) == *match->cm_requester;
+}
+
 /* In all but the connection, which the chains have settled. */
 static bool matches(const struct wire_fault *fault, struct passage *passage, uint32_t direction)
 {
@@ -77,6 +108,8 @@ static bool matches(const struct wire_fault *fault, struct passage *passage, uin
     if ((match->fields & FAULT_MATCH_FROM && match->from != passage->sender.host) ||
         (match->fields & FAULT_MATCH_PORT && match->port != passage->sender.port) ||
         (match->round && match->round != passage->round) || !meets_window(match, passage->time, passage->time))
+        return false;
+    if (match->cm_message && !cm_matches(match, passage))
         return false;
     if (!(match->fields & (FAULT_MATCH_PSN | FAULT_MATCH_OPCODE | FAULT_MATCH_RELATIVE_PSN)) &&
         fault->action != FAULT_ECN)

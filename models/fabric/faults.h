@@ -55,7 +55,11 @@ struct fault_match {
     struct fault_direction connection[2];
     uint32_t psn;
     uint8_t opcode;
-    uint8_t port; /* the sender's, from 0 */
+    uint8_t port;       /* the sender's, from 0 */
+    uint8_t cm_message; /* enum cm_kind: unless 0, only that message to QP 1 matches, whatever `fields` says */
+    /* Unless NULL, only the CM messages of one connection match: that which host `connection[0].host` has requested
+     * under this communication id. It is borrowed, and read for each frame. Leave out FAULT_MATCH_CONNECTION. */
+    const uint32_t *cm_requester;
     /* 0 is the first request of its direction. A response counts in the space of the requests that it answers. */
     uint32_t relative_psn;
     uint32_t first_psn[2]; /* of the requests that connection[n].host sends */
@@ -68,9 +72,10 @@ struct fault_match {
     uint64_t nth; /* passes over the first nth - 1 frames that agree in all else; `times` counts from there */
 };
 
-#define FAULT_TIMES_ALL    UINT64_MAX
-#define FAULT_DEFAULT_HOLD (100 * PICOS_PER_US)
-#define FAULT_MAX_DELAY    (3600 * PICOS_PER_S)
+#define FAULT_ANY_CM_MESSAGE UINT8_MAX
+#define FAULT_TIMES_ALL      UINT64_MAX
+#define FAULT_DEFAULT_HOLD   (100 * PICOS_PER_US)
+#define FAULT_MAX_DELAY      (3600 * PICOS_PER_S)
 
 struct wire_fault {
     enum fault_action action;

@@ -2,6 +2,7 @@
 
 #include "firmware/qp_commands.h"
 #include "queue/multicast.h"
+#include "queue/qp1.h"
 #include "queue/srq.h"
 
 const char *command_name(enum command_op op)
@@ -26,6 +27,10 @@ const char *command_name(enum command_op op)
         [COMMAND_DESTROY_QP] = "DESTROY_QP",
         [COMMAND_ATTACH_MULTICAST] = "ATTACH_MULTICAST",
         [COMMAND_DETACH_MULTICAST] = "DETACH_MULTICAST",
+        [COMMAND_START_QP1_RECEIVES] = "LL2_RX_START",
+        [COMMAND_START_QP1_SENDS] = "LL2_TX_START",
+        [COMMAND_STOP_QP1_RECEIVES] = "LL2_RX_STOP",
+        [COMMAND_STOP_QP1_SENDS] = "LL2_TX_STOP",
     };
 
     return names[op];
@@ -35,6 +40,8 @@ void command_forget_objects(struct chip *chip)
 {
     qp_remove_all(chip);
     cq_forget_all(chip);
+    qp1_forget_receives(chip);
+    qp1_forget_sends(chip);
     context_cache_clear(&chip->contexts);
     SITE_OBSERVE(&chip->site, EVENT_OBJECTS_RESET, .id = 0);
 }
@@ -97,6 +104,16 @@ static enum reason dispatch(struct chip *chip, const struct command *command, st
         return multicast_attach(chip, id, &command->group, ready);
     case COMMAND_DETACH_MULTICAST:
         return multicast_detach(chip, id, &command->group);
+    case COMMAND_START_QP1_RECEIVES:
+        return qp1_start_receiving(chip, command->cid, &command->qp1);
+    case COMMAND_START_QP1_SENDS:
+        return qp1_start_sending(chip, command->cid, &command->qp1);
+    case COMMAND_STOP_QP1_RECEIVES:
+        qp1_stop_receiving(chip, command->cid);
+        return REASON_NONE;
+    case COMMAND_STOP_QP1_SENDS:
+        qp1_stop_sending(chip, command->cid);
+        return REASON_NONE;
     default:
         return REASON_NONE;
     }

@@ -1,6 +1,7 @@
 #include "firmware/doorbells.h"
 
 #include "queue/qp.h"
+#include "queue/qp1.h"
 
 struct doorbell_write {
     picos_t served_at;
@@ -50,6 +51,9 @@ static void serve(struct doorbells *doorbells, struct doorbell doorbell)
         break;
     case DOORBELL_CQ:
         cq_ring_doorbell(chip, &doorbell);
+        break;
+    case DOORBELL_RAW:
+        qp1_ring_doorbell(chip, &doorbell);
         break;
     }
 }

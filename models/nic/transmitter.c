@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "queue/multicast.h"
+#include "queue/qp1.h"
 #include "transport/ib/requester.h"
 #include "wire/multicast.h"
 
@@ -41,7 +42,7 @@ static void put_on_wire(struct transmitter *transmitter, struct mac *mac, const 
     struct chip *chip = transmitter->chip;
     struct frame *frame = packet->frame;
     const picos_t start = time_max(mac->wire_free, now);
-    const uint32_t qpn = QPN_PREFIX | packet->tag.icid;
+    const uint32_t qpn = packet->desc.raw ? QP1_NUMBER : QPN_PREFIX | packet->tag.icid;
 
     mac->wire_free = start + time_for_bytes(chip->port_byte_time[packet->port], frame_wire_bytes(frame));
     if (packet->tag.request)
@@ -54,7 +55,7 @@ static void put_on_wire(struct transmitter *transmitter, struct mac *mac, const 
         SITE_OBSERVE(&chip->site, EVENT_FRAME_COPIED, .frame = frame, .length = 2);
         receiver_accept(transmitter->loopback, packet->port, frame_hold(frame), mac->wire_free, true);
     }
-    if (is_for_ourselves(&packet->desc.route)) {
+    if (is_for_ourselves(&packet->desc.route) || (packet->desc.raw && packet->loops_back)) {
         receiver_accept(transmitter->loopback, packet->port, frame, mac->wire_free, true);
     } else if (mac->wire.deliver) {
         OBSERVE(chip->site.observer, EVENT_FRAME_SENT, .host = chip->site.host, .time = start, .frame = frame,
@@ -115,7 +116,7 @@ static void build(struct transmitter *transmitter, const struct outbound_packet 
         transmitter->tap->start(transmitter->tap, now / chip->period, &packet->desc, packet->frame);
     } else {
         pkt_build(&packet->desc, packet->frame);
-        packet->frame->as_built = true;
+        packet->frame->as_built = !packet->desc.raw; /* a host may have put any lengths in its headers */
     }
 }
 
@@ -124,7 +125,8 @@ static void feed_builder(struct transmitter *transmitter, struct outbox *outbox,
     struct outbound_packet *packet = fifo_front(&outbox->packets);
 
     /* What a QP issued before it went back, failed or was reset is discarded here, at a cycle apiece. */
-    if (!qp_claim_packet(transmitter->chip, &packet->tag)) {
+    if (!(packet->desc.raw ? qp1_claim_packet(transmitter->chip, &packet->tag)
+                           : qp_claim_packet(transmitter->chip, &packet->tag))) {
         SITE_OBSERVE(&transmitter->chip->site, EVENT_PACKET_WITHDRAWN, .qpn = QPN_PREFIX | packet->tag.icid);
         frame_release(packet->frame);
         transmitter->builder_free = now + transmitter->chip->period;

@@ -31,7 +31,9 @@ struct chip {
     uint32_t qp_table_size;
     struct wqe *spare_wqes;
     uint64_t last_round;
-    struct fifo memberships; /* of struct membership */
+    struct fifo memberships;                /* of struct membership */
+    struct qp1_receive_queue *qp1_receives; /* these two are NULL until started */
+    struct qp1_send_queue *qp1_sends;
 
     struct list moderated_cqs;
     struct cq_toggles *cq_toggles; /* by icid */

@@ -35,6 +35,7 @@ struct outbound_packet {
     picos_t ready;   /* when its payload is on chip */
     uint32_t length; /* of the frame to be built */
     uint8_t port;    /* from 0 */
+    bool loops_back; /* of a raw packet: whatever its addresses */
 };
 
 struct outbox {

@@ -10,9 +10,10 @@ enum ib_service {
     IB_XRC = 0xa0,
 };
 
-#define IB_SERVICE_MASK   0xe0
-#define IB_OPERATION_MASK 0x1f
-#define IB_OPCODE_CNP     0x81
+#define IB_SERVICE_MASK        0xe0
+#define IB_OPERATION_MASK      0x1f
+#define IB_OPCODE_UD_SEND_ONLY 0x64
+#define IB_OPCODE_CNP          0x81
 
 enum ib_operation {
     IB_SEND_FIRST,

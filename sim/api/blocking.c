@@ -94,7 +94,7 @@ static int found_nothing(struct program *program, struct host *host)
     spin->running = true;
 
     const picos_t cost = time_max(SHORTEST_POLL, time_min((now - spin->since) / SPIN_SHARE, LONGEST_POLL));
-    const int error = waiter_sleep(&(struct waiter){.host = host}, spin_is_interrupted, spin, now + cost);
+    const int error = waiter_idle(&(struct waiter){.host = host}, spin_is_interrupted, spin, now + cost);
 
     spin->running = false;
     return error == -ETIMEDOUT ? 0 : error;
@@ -118,7 +118,7 @@ void blocking_start(struct rnicsim *sim, picos_t time_limit)
 int blocking_sleep(struct host *host, picos_t duration)
 {
     struct waiter waiter = {.host = host};
-    const int error = waiter_sleep(&waiter, NULL, NULL, waiter_deadline(&waiter, duration));
+    const int error = waiter_idle(&waiter, NULL, NULL, waiter_deadline(&waiter, duration));
 
     return error == -ETIMEDOUT ? 0 : error;
 }
@@ -135,8 +135,8 @@ int rnicsim_advance(struct rnicsim *sim, int64_t duration_ps)
 
     struct sched *sched = &sim->world->sched;
     const picos_t end = sched->now + time_min(duration_ps, TIME_NEVER - sched->now);
-    const int error = waiter_sleep(&(struct waiter){.host = sim->world->hosts[0]},
-                                   duration_ps == RNICSIM_FOREVER ? is_idle : NULL, sched, end);
+    const int error = waiter_idle(&(struct waiter){.host = sim->world->hosts[0]},
+                                  duration_ps == RNICSIM_FOREVER ? is_idle : NULL, sched, end);
 
     return error == -ETIMEDOUT ? 0 : error;
 }

@@ -81,7 +81,7 @@ int rnicsim_wait_interrupt(struct rnicsim_raw *raw, int64_t timeout_ps, uint32_t
     if (!error && !timeout_ps && !raw->fired_count)
         error = waiter_found_nothing(&raw->waiter);
     if (!error)
-        error = waiter_sleep(&raw->waiter, has_fired, raw, waiter_deadline(&raw->waiter, timeout_ps));
+        error = waiter_idle(&raw->waiter, has_fired, raw, waiter_deadline(&raw->waiter, timeout_ps));
     if (error)
         return error;
     if (vector)

@@ -82,7 +82,7 @@ int rnicsim_destroy(struct rnicsim *sim)
 {
     if (!sim)
         return 0;
-    if (api_in_handler(sim) || sim->supervisor)
+    if (api_in_handler(sim) || sim->supervisor || sim->world->chores.running)
         return -EPERM;
 
     const int cause = sim->capture ? capture_commit(sim->capture) : 0;

@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "api/faults.h"
+#include "cm/mad.h"
 #include "driver/address.h"
 
 #define LARGEST_24_BITS 0xffffffU
@@ -18,8 +19,9 @@ static bool fields_fit_action(const struct rnicsim_wire_fault *fault)
 {
     const enum rnicsim_wire_action action = fault->action;
 
-    if (action == RNICSIM_WIRE_LINK_DOWN && ((fault->match & ~(unsigned)RNICSIM_MATCH_FROM) || fault->times ||
-                                             fault->probability != 0 || fault->nth || fault->round))
+    if (action == RNICSIM_WIRE_LINK_DOWN &&
+        ((fault->match & ~(unsigned)RNICSIM_MATCH_FROM) || fault->times || fault->probability != 0 || fault->nth ||
+         fault->round || fault->cm_message))
         return false;
     return (action == RNICSIM_WIRE_LOSS || (fault->rate == 0 && fault->burst == 0)) &&
            (action == RNICSIM_WIRE_REORDER || !fault->behind) && (takes_delay(action) || !fault->delay_ps) &&
@@ -44,7 +46,7 @@ static bool is_valid_fault(const struct rnicsim_wire_fault *fault)
     return fault->action >= RNICSIM_WIRE_DROP && fault->action <= RNICSIM_WIRE_LINK_DOWN && !(fault->match & ~known) &&
            (fault->psn | fault->first_psn | fault->dest_qp) <= LARGEST_24_BITS && fault->opcode <= UINT8_MAX &&
            fault->port <= FABRIC_MAX_PORTS && fields_fit_action(fault) && sets_only_what_it_matches(fault) &&
-           api_unused(fault->reserved);
+           (!fault->cm_message || cm_kind_named(fault->cm_message)) && api_unused(fault->reserved);
 }
 
 static struct fault_match match_of(const struct rnicsim_wire_fault *fault)
@@ -62,6 +64,7 @@ static struct fault_match match_of(const struct rnicsim_wire_fault *fault)
         .psn = (fault->first_psn + fault->psn) & PSN_MASK,
         .opcode = (uint8_t)fault->opcode,
         .port = (uint8_t)(MAX(fault->port, 1) - 1),
+        .cm_message = fault->cm_message ? (uint8_t)cm_kind_named(fault->cm_message) : 0,
         .round = fault->round,
         .start = fault->start_ps,
         .end = fault->end_ps,

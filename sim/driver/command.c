@@ -151,7 +151,7 @@ static void note_gone(struct rnicsim_device *device, void *gone, uint32_t cid)
     *(bool *)gone = true;
 }
 
-int device_command_destroy(struct rnicsim_device *device, struct ramrod *ramrod, bool *gone)
+int device_command_once(struct rnicsim_device *device, struct ramrod *ramrod, bool *gone)
 {
     int error = device_settle(device);
 

@@ -180,7 +180,7 @@ int rnicsim_destroy_cq(struct rnicsim_cq *cq)
 
     uint8_t result[QED_RESULT_BYTES] = {0};
     struct ramrod ramrod = RAMROD_FOR_RESULT(QED_PROTOCOL_ROCE, QED_RDMA_DESTROY_CQ, cq->icid, result);
-    int error = device_command_destroy(cq->device, &ramrod, &cq->gone);
+    int error = device_command_once(cq->device, &ramrod, &cq->gone);
 
     if (error && !ramrod_found_bad_state(&ramrod))
         return error;

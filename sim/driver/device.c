@@ -10,6 +10,9 @@
 #include "base/util.h"
 #include "driver/address.h"
 #include "driver/handles.h"
+#include "driver/qp1.h"
+
+#define CRASH_TIME PICOS_PER_MS
 
 static int enable_function(struct host *host)
 {
@@ -76,21 +79,23 @@ static struct rnicsim_device *new_device(struct host *host)
 }
 
 /* A reset stops firmware whatever state it is in, but not the writes that are already on their way. */
-static void reset_function(struct rnicsim_device *device)
+static void reset_function(struct rnicsim_device *device, picos_t wait)
 {
     struct waiter *waiter = &device->waiter;
 
+    qp1_detach(device);
     device->host->interrupt_handler = NULL;
     nic_config_write(device->host->nic, QED_PCI_DEVICE_CONTROL, 2, QED_PCI_FUNCTION_RESET);
-    (void)waiter_sleep(waiter, NULL, NULL, waiter_deadline(waiter, 2 * COMMAND_PATIENCE));
+    (void)waiter_sleep(waiter, NULL, NULL, waiter_deadline(waiter, wait));
     (void)enable_function(device->host);
 }
 
 static void shut_down(struct rnicsim_device *device, bool firmware_may_run)
 {
     if (firmware_may_run)
-        reset_function(device);
+        reset_function(device, 2 * COMMAND_PATIENCE);
     dma_free_deferred(device->host);
+    qp1_free_memory(device);
     interrupts_close(device);
     registers_close(&device->registers);
     nic_config_write(device->host->nic, QED_PCI_COMMAND, 2, 0);
@@ -121,7 +126,7 @@ int driver_open(struct host *host, struct rnicsim_device **device)
 
 bool driver_has_objects(const struct rnicsim_device *device)
 {
-    return device->pds.count || device->cqs.count || device->xrcds.count;
+    return device->pds.count || device->cqs.count || device->xrcds.count || device->cm_ids;
 }
 
 static bool has_no_qps(void *device)
@@ -139,6 +144,8 @@ static int stop_firmware(struct rnicsim_device *device)
     /* A destroy event that never comes no longer matters. */
     (void)device_await(device, has_no_qps, device, COMMAND_PATIENCE);
     if (!error)
+        error = qp1_stop(device);
+    if (!error)
         error = device_command(device, &stop_rdma);
     return error ? error : device_command(device, &stop_function);
 }
@@ -154,8 +161,19 @@ int driver_close(struct rnicsim_device *device)
     return error;
 }
 
+void driver_crash(struct rnicsim_device *device)
+{
+    struct host *host = device->host;
+
+    reset_function(device, CRASH_TIME);
+    nic_catch_up(host->nic);
+    shut_down(device, false);
+    memory_free_all(&host->memory);
+}
+
 void driver_discard(struct rnicsim_device *device)
 {
+    qp1_release(device);
     device->host->interrupt_handler = NULL;
     device->host->driver = NULL;
     for (struct list *node = device->address_handles.next, *next; node != &device->address_handles; node = next) {

@@ -73,6 +73,8 @@ struct rnicsim_device {
     struct fifo retiring_qps;
     struct list address_handles;
     uint32_t handles_issued;
+    struct qp1 *qp1; /* NULL until first used */
+    uint32_t cm_ids;
 
     uint32_t drains, unknown_echoes, lost_events;
 };
@@ -85,8 +87,9 @@ static inline int device_command(struct rnicsim_device *device, struct ramrod *r
     return device_command_with(device, ramrod, 0);
 }
 
-/* For a command that destroys an object. `*gone` is set if it times out and then runs; the next call sends nothing. */
-int device_command_destroy(struct rnicsim_device *device, struct ramrod *ramrod, bool *gone);
+/* For a command that must not run twice, such as a destroy. `*gone` is set if it times out and then runs; the next call
+ * sends nothing. */
+int device_command_once(struct rnicsim_device *device, struct ramrod *ramrod, bool *gone);
 
 /* Blocks until no command is in doubt and what a late one created has been destroyed. Every command begins so. */
 int device_settle(struct rnicsim_device *device);

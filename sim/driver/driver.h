@@ -25,7 +25,7 @@ uint64_t driver_static_rate(uint8_t static_rate);
 /* Blocks. Brings the host's NIC up. The host is borrowed. */
 int driver_open(struct host *host, struct rnicsim_device **device);
 
-/* Whether any PD or CQ, and so any verbs object at all, is alive. */
+/* Whether any PD, CQ or CM id, and so any object at all, is alive. */
 bool driver_has_objects(const struct rnicsim_device *device);
 
 /* Blocks. Stops the NIC, which must have no objects left, and frees all that the driver holds, even after an error. */
@@ -33,6 +33,9 @@ int driver_close(struct rnicsim_device *device);
 
 /* Frees the driver and all its objects without a word to the NIC, for when the scheduler will never run again. */
 void driver_discard(struct rnicsim_device *device);
+
+/* Blocks. Resets the NIC, and frees the driver, all its objects and all of the host's memory. Nothing more is sent. */
+void driver_crash(struct rnicsim_device *device);
 
 /* Blocks. Takes a QP from RESET through INIT and RTR to RTS, giving each step the attributes that it requires. */
 int driver_connect_qp(struct rnicsim_qp *qp, const struct rnicsim_qp_attr *attr);

@@ -1,6 +1,5 @@
 #include "driver/events.h"
 
-#include <errno.h>
 #include <stdlib.h>
 
 #include "base/util.h"
@@ -62,13 +61,10 @@ static bool has_event(void *queue)
 
 static int take(struct waiter *waiter, struct list *queue, picos_t timeout, struct rnicsim_async_event *event)
 {
-    if (list_empty(queue)) {
-        int error = timeout > 0 ? waiter_sleep(waiter, has_event, queue, waiter_deadline(waiter, timeout))
-                                : waiter_found_nothing(waiter);
+    const int error = waiter_await(waiter, has_event, queue, timeout);
 
-        if (error || list_empty(queue))
-            return error ? error : -ETIMEDOUT;
-    }
+    if (error)
+        return error;
 
     struct queued_event *queued = CONTAINER_OF(queue->next, struct queued_event, in_queue);
 

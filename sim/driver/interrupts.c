@@ -2,6 +2,7 @@
 #include "base/bytes.h"
 #include "base/util.h"
 #include "driver/objects.h"
+#include "driver/qp1.h"
 #include "hostif/qed/extension_layout.h"
 
 /* The device waits when a ring is full, so the size only bounds a burst. */
@@ -21,6 +22,8 @@ static void raise_qp_event(struct rnicsim_device *device, uint64_t handle, enum 
             return;
         qp->rearmed = false;
     }
+    if (qp->manager)
+        qp->manager->event(qp->manager, type);
     events_add_async(&device->events, &qp->events, (struct rnicsim_async_event){.element.qp = qp, .event_type = type});
 }
 
@@ -108,6 +111,8 @@ static void serve(struct rnicsim_device *device, uint32_t number)
         memset(entry, 0, size);
         vector->offset = (vector->offset + size) % vector->ring.size;
     }
+    if (!number)
+        qp1_serve(device);
     host_bar_write(device->host, QED_REGISTER_BAR, number ? QED_BAR0_CNQ_CONSUMER(number - 1) : QED_BAR0_EQ_CONSUMER, 2,
                    vector->consumed);
     host_bar_write(device->host, QED_REGISTER_BAR, QED_BAR0_IGU_ACK(number), 4, vector->acknowledged | QED_ACK_UPDATE);

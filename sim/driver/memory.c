@@ -245,7 +245,7 @@ int rnicsim_dereg_mr(struct rnicsim_mr *mr)
     store_le32(data + QED_DEREGISTER_INDEX, mr->key >> 8);
 
     struct ramrod ramrod = RAMROD(QED_PROTOCOL_ROCE, QED_RDMA_DEREGISTER_MR, 0, data);
-    int error = device_command_destroy(mr->pd->device, &ramrod, &mr->gone);
+    int error = device_command_once(mr->pd->device, &ramrod, &mr->gone);
 
     /* Firmware gives one answer for a region that it has lost and for one that has windows bound to it. */
     if (ramrod_found_bad_state(&ramrod))

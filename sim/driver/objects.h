@@ -108,13 +108,20 @@ struct work_queue {
     bool gone;
 };
 
+/* Whoever moves a QP for the application: the connection manager. */
+struct qp_manager {
+    void (*event)(struct qp_manager *manager, enum rnicsim_event_type type); /* from the interrupt handler */
+    void (*gone)(struct qp_manager *manager);
+};
+
 struct rnicsim_qp {
     struct work_queue sq, rq;
     struct rnicsim_device *device;
     struct rnicsim_pd *pd;
     struct rnicsim_srq *srq;
     struct rnicsim_xrcd *xrcd;
-    struct fifo groups; /* of struct multicast_group: those it is attached to */
+    struct fifo groups;         /* of struct multicast_group: those it is attached to */
+    struct qp_manager *manager; /* or NULL */
     uint64_t handle;
     void *context;
     enum rnicsim_qp_type type;

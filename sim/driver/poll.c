@@ -246,7 +246,7 @@ int rnicsim_wait_cq(struct rnicsim_cq *cq, int64_t timeout_ps)
     if (error)
         return error;
     cq->awaited = true;
-    error = waiter_sleep(waiter, has_completion, cq, waiter_deadline(waiter, timeout_ps));
+    error = waiter_idle(waiter, has_completion, cq, waiter_deadline(waiter, timeout_ps));
     cq->awaited = false;
     return error;
 }

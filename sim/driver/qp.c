@@ -116,7 +116,7 @@ int qp_destroy_half(struct rnicsim_qp *qp, struct work_queue *half)
 
     uint8_t result[QED_RESULT_BYTES];
     struct ramrod ramrod = RAMROD_FOR_RESULT(QED_PROTOCOL_ROCE, QED_RDMA_DESTROY_QP, half->icid, result);
-    int error = device_command_destroy(qp->device, &ramrod, &half->gone);
+    int error = device_command_once(qp->device, &ramrod, &half->gone);
 
     if (error && !ramrod_found_bad_state(&ramrod))
         return error;
@@ -128,6 +128,8 @@ void qp_release(void *object)
 {
     struct rnicsim_qp *qp = object;
 
+    if (qp->manager)
+        qp->manager->gone(qp->manager);
     events_discard(&qp->events);
     fifo_release(&qp->sq.pending);
     fifo_release(&qp->rq.pending);

@@ -154,7 +154,7 @@ int rnicsim_destroy_srq(struct rnicsim_srq *srq)
     store_le16(data + QED_SRQ_CHANGE_ID, (uint16_t)srq->id);
 
     struct ramrod ramrod = RAMROD(QED_PROTOCOL_ROCE, QED_RDMA_DESTROY_SRQ, 0, data);
-    int error = device_command_destroy(srq->pd->device, &ramrod, &srq->gone);
+    int error = device_command_once(srq->pd->device, &ramrod, &srq->gone);
 
     if (error && !ramrod_found_bad_state(&ramrod))
         return error;

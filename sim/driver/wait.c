@@ -20,9 +20,30 @@ static void skip_to(struct sched *sched, picos_t time)
     sched->every_cycle = every_cycle;
 }
 
-static int run_until(struct sched *sched, bool (*done)(void *subject), void *subject, picos_t deadline, picos_t limit)
+/* A chore may send commands, and so sleep, on the waiter's own device. */
+static void run_chore(struct waiter *waiter, struct chores *chores)
 {
-    for (bool idle = false; !done || !done(subject);) {
+    waiter->asleep = false;
+    chores_run_one(chores);
+    waiter->asleep = true;
+}
+
+static int run_until(struct waiter *waiter, struct chores *chores, bool (*done)(void *subject), void *subject,
+                     picos_t deadline)
+{
+    struct sched *sched = waiter->host->site.sched;
+    const picos_t limit = waiter->host->program ? waiter->host->program->time_limit : TIME_NEVER;
+
+    for (bool idle = false;;) {
+        const bool has_chore = chores && chores_pending(chores) && sched->now < deadline && !sched->halted;
+
+        if (has_chore) {
+            run_chore(waiter, chores);
+            idle = false;
+            continue;
+        }
+        if (done && done(subject))
+            return 0;
         if (sched->halted)
             return -ECANCELED;
         if (sched->now >= deadline)
@@ -36,10 +57,10 @@ static int run_until(struct sched *sched, bool (*done)(void *subject), void *sub
         else
             idle = sched_run(sched, time_min(deadline, limit)) == SCHED_IDLE;
     }
-    return 0;
 }
 
-int waiter_sleep(struct waiter *waiter, bool (*done)(void *subject), void *subject, picos_t deadline)
+static int sleep_with(struct waiter *waiter, struct chores *chores, bool (*done)(void *subject), void *subject,
+                      picos_t deadline)
 {
     struct program *program = waiter->host->program;
     int error = waiter_refusal(waiter);
@@ -48,10 +69,31 @@ int waiter_sleep(struct waiter *waiter, bool (*done)(void *subject), void *subje
         return error;
     assert(!waiter->asleep);
     waiter->asleep = true;
-    error = run_until(waiter->host->site.sched, done, subject, deadline, program ? program->time_limit : TIME_NEVER);
+    error = run_until(waiter, chores, done, subject, deadline);
     waiter->asleep = false;
     nic_catch_up(waiter->host->nic);
     if (program)
         program->waited(program, error);
     return error;
+}
+
+int waiter_sleep(struct waiter *waiter, bool (*done)(void *subject), void *subject, picos_t deadline)
+{
+    return sleep_with(waiter, NULL, done, subject, deadline);
+}
+
+int waiter_idle(struct waiter *waiter, bool (*done)(void *subject), void *subject, picos_t deadline)
+{
+    return sleep_with(waiter, waiter->host->chores, done, subject, deadline);
+}
+
+int waiter_await(struct waiter *waiter, bool (*done)(void *subject), void *subject, picos_t timeout)
+{
+    if (done(subject))
+        return 0;
+
+    const int error = timeout > 0 ? waiter_idle(waiter, done, subject, waiter_deadline(waiter, timeout))
+                                  : waiter_found_nothing(waiter);
+
+    return error || done(subject) ? error : -ETIMEDOUT;
 }

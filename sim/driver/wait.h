@@ -15,6 +15,12 @@ picos_t waiter_deadline(const struct waiter *waiter, picos_t timeout);
  * -ECANCELED if the scheduler is halted, or -EDEADLK if it falls idle with no deadline. `done` may be NULL. */
 int waiter_sleep(struct waiter *waiter, bool (*done)(void *subject), void *subject, picos_t deadline);
 
+/* The same for a wait in which no command is under way, so that the simulation's chores can run meanwhile. */
+int waiter_idle(struct waiter *waiter, bool (*done)(void *subject), void *subject, picos_t deadline);
+
+/* Returns at once if `done` is true; else waits idly for `timeout`, or with 0 lets a poll's time pass. */
+int waiter_await(struct waiter *waiter, bool (*done)(void *subject), void *subject, picos_t timeout);
+
 /* 0, or the error with which a wait would fail at once. */
 static inline int waiter_refusal(const struct waiter *waiter)
 {

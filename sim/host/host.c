@@ -105,6 +105,8 @@ void host_free_handle(struct host *host, void *object, size_t size)
 
 void host_destroy(struct host *host)
 {
+    if (host->cm)
+        host->cm->release(host->cm);
     keep_dead_handles(host, 0);
     fifo_release(&host->dead_handles);
     nic_destroy(host->nic);

@@ -2,6 +2,7 @@
  * Time: the CPU's clock runs ahead of the scheduler's while software works. Nothing here runs the scheduler. */
 #pragma once
 
+#include "host/chores.h"
 #include "host/memory.h"
 #include "host/program.h"
 #include "nic/nic.h"
@@ -22,6 +23,14 @@ struct host_config {
                           .register_read = 600 * PICOS_PER_NS,                                                         \
                           .interrupt = 2 * PICOS_PER_US})
 
+struct rnicsim_device;
+
+/* Software that stays on a host while drivers come and go, because it has a block in the scheduler. */
+struct resident {
+    int (*restart)(struct resident *resident, struct rnicsim_device *device); /* blocks */
+    void (*release)(struct resident *resident);
+};
+
 struct host {
     struct site site;
     struct host_config config;
@@ -36,6 +45,9 @@ struct host {
     void (*interrupt_handler)(void *driver, uint32_t vector);
     void *driver;
     struct program *program; /* borrowed; or NULL */
+    struct chores *chores;   /* likewise */
+    struct world *world;     /* likewise: through it the connection manager finds its peers */
+    struct resident *cm;     /* NULL until first used */
     /* While a driver cannot tell what the device still uses, it keeps here the addresses that it would free. */
     bool defers_frees;
     struct fifo deferred_frees;

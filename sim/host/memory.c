@@ -132,6 +132,14 @@ bool memory_free(struct memory *memory, uint64_t address)
     return true;
 }
 
+void memory_free_all(struct memory *memory)
+{
+    for (uint64_t i = 0; i < memory->arena_count; i++) {
+        for (uint64_t slot = 0; slot < memory->arenas[i].used; slot++)
+            (void)memory_free(memory, (i + 1) << MEMORY_ARENA_SHIFT | slot << memory->arenas[i].shift);
+    }
+}
+
 /* How many bytes from `address` on are live, up to `length`. Allocations that touch count as one. */
 static uint64_t live_run(const struct memory *memory, uint64_t address, uint64_t length)
 {

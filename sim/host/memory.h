@@ -55,6 +55,8 @@ uint64_t memory_alloc(struct memory *memory, uint64_t length, const char *what);
 /* False, with nothing done, unless a live allocation starts at `address`. */
 bool memory_free(struct memory *memory, uint64_t address);
 
+void memory_free_all(struct memory *memory);
+
 /* The live or freed allocation in whose slot `address` lies, or NULL. Valid until the next allocation. */
 static inline struct allocation *memory_allocation_at(const struct memory *memory, uint64_t address)
 {

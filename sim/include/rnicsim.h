@@ -18,6 +18,7 @@
  * Simulations share nothing. Each may be used by one thread at a time. */
 #pragma once
 
+#include <rnicsim/cm.h>
 #include <rnicsim/verbs.h>
 #include <stddef.h>
 
@@ -181,6 +182,7 @@ struct rnicsim_wire_fault {
     uint32_t round;           /* 1 is a PSN's first copy from now on, 2 the next; default any */
     uint32_t port;            /* the sender's, from 1; default any, or 1 for a link */
     uint32_t behind;          /* default 1 */
+    const char *cm_message;   /* unless NULL, only this message of the CM matches: "REQ", "RTU", "SIDR_REP", ... */
     uint64_t reserved[8];
 };
 

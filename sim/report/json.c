@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/util.h"
+#include "report/cm.h"
 #include "report/control_json.h"
 #include "report/packets.h"
 #include "report/reasons.h"
@@ -45,6 +46,8 @@ static struct json_object *step_json(const struct scenario *scenario, const stru
     }
     if (step->control) {
         put_control_step(json, scenario, step, result, zeros);
+    } else if (step->cm) {
+        put_cm_step(json, step, result);
     } else if (step->packet) {
         put_packet_step(json, step, result);
     } else if (step->op != SCENARIO_OP_WAIT) {
@@ -108,6 +111,7 @@ static struct json_object *host_json(const struct host_result *result, enum zero
         }
     }
     put_host_events(json, result, zeros);
+    put_cm_host(json, result, zeros);
     return json;
 }
 

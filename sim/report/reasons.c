@@ -6,7 +6,8 @@ static bool occurs(const struct run_result *result, enum reason reason)
         const struct host_counters *counters = &host->counters;
 
         if (counters->drops[reason] || counters->retries[reason] || counters->naks_sent[reason] ||
-            counters->qp_errors[reason] || counters->failed_requests[reason] || host->mistakes[reason])
+            counters->qp_errors[reason] || counters->failed_requests[reason] || host->mistakes[reason] ||
+            counters->cm_ignored[reason])
             return true;
     }
     return false;
@@ -35,7 +36,7 @@ void report_reasons_page(FILE *out)
     fputs(
         "# Reasons\n\n"
         "`rnicsim reasons` prints this page from the list that the models use. Each name is a counter under a host's\n"
-        "`drops`, `retries`, `naks_sent`, `qp_errors`, `failed_requests` or `mistakes`. "
+        "`drops`, `retries`, `naks_sent`, `qp_errors`, `failed_requests`, `mistakes` or `cm.ignored`. "
         "[Faults](faults.md#why-it-failed)\n"
         "shows how a run explains itself with them.\n\n"
         "| Name | Words |\n|---|---|\n",

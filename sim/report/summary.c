@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/util.h"
+#include "report/cm.h"
 #include "report/packets.h"
 #include "report/reasons.h"
 #include "run/text.h"
@@ -126,6 +127,8 @@ static void print_step(const struct scenario *scenario, uint32_t index, const st
     fprintf(out, "step %-2u %-*s ", index, width, scenario_op_name(step->op));
     if (step->control) {
         print_control(scenario, step, result, out);
+    } else if (step->cm) {
+        print_cm_step(scenario, step, result, out);
     } else if (step->packet) {
         print_packet_step(scenario, step, result, out);
     } else if (step->op != SCENARIO_OP_WAIT) {
@@ -178,6 +181,7 @@ static void print_host(const char *name, const struct host_result *host, FILE *o
     }
     fputc('\n', out);
     print_drop_reasons(counters, out);
+    print_cm_host(counters, out);
 }
 
 static void print_faults(const struct scenario *scenario, const struct run_result *result, FILE *out)
@@ -218,6 +222,7 @@ static void print_verdict(const struct scenario *scenario, const struct run_resu
         [RUN_INTERRUPTED] = "stopped at",
         [RUN_GAVE_UP] = "gave up and tore down at",
         [RUN_DIVERGED] = "left its script at",
+        [RUN_NOT_CONNECTED] = "gave up connecting at",
     };
 
     fprintf(out, "%s: %s %s, seed %" PRIu64 ", digest %016" PRIx64 "\n", result_verdict(result),

@@ -3,7 +3,7 @@
 #include "run/runner.h"
 
 /* A CPU that is busy looks round by itself when it is done. */
-static void app_wake(struct app *app)
+void app_wake(struct app *app)
 {
     if (app->due != TIME_NEVER)
         return;
@@ -156,7 +156,11 @@ void app_start(struct app *app)
     list_init(&app->ready);
     app->due = TIME_NEVER;
     app->send_cq.app = app->receive_cq.app = app;
+    sched_add(app->host->site.sched, &app->block, profile->nic.clock_period, app_step);
+}
+
+void app_watch_cqs(struct app *app)
+{
     driver_watch_cq(app->send_cq.cq, on_cqe, &app->send_cq);
     driver_watch_cq(app->receive_cq.cq, on_cqe, &app->receive_cq);
-    sched_add(app->host->site.sched, &app->block, profile->nic.clock_period, app_step);
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/bytes.h"
+#include "run/cm.h"
 #include "run/control.h"
 #include "run/pattern.h"
 
@@ -17,7 +18,7 @@ static bool succeeded(struct app *app, int error, const char *action)
 
     if (!error)
         return true;
-    if (app->runner->options->fail_case) {
+    if (app->runner->options->fail_case || app->runner->origin != TIME_NEVER) {
         result_fail(result, FAILURE_RESULT, NO_STEP, 0, "host %s could not %s: %s", app->name, action,
                     strerrorname_np(-error));
         return false;
@@ -79,6 +80,19 @@ static bool create_cq(struct app *app, struct app_cq *cq)
     return succeeded(app, rnicsim_create_cq(app->device, &attr, &cq->cq), "create a CQ");
 }
 
+static bool furnish_host(struct app *app)
+{
+    if (!succeeded(app, rnicsim_alloc_pd(app->device, &app->pd), "allocate a PD") || !register_scratch(app))
+        return false;
+    events_watch(app);
+    if (!app->end_count)
+        return true;
+    if (!register_region(app) || !create_cq(app, &app->send_cq) || !create_cq(app, &app->receive_cq))
+        return false;
+    app_watch_cqs(app);
+    return true;
+}
+
 static bool open_host(struct runner *runner, uint32_t index)
 {
     struct app *app = &runner->apps[index];
@@ -86,15 +100,10 @@ static bool open_host(struct runner *runner, uint32_t index)
     app->host = runner->world->hosts[index];
     if (!app->end_count && !app->has_control_steps)
         return true;
-    if (!succeeded(app, world_open(runner->world, index, &app->device), "bring its NIC up") ||
-        !succeeded(app, rnicsim_alloc_pd(app->device, &app->pd), "allocate a PD") || !register_scratch(app))
+    if (!succeeded(app, world_open(runner->world, index, &app->device), "bring its NIC up") || !furnish_host(app))
         return false;
-    events_watch(app);
-    if (!app->end_count)
-        return true;
-    if (!register_region(app) || !create_cq(app, &app->send_cq) || !create_cq(app, &app->receive_cq))
-        return false;
-    app_start(app);
+    if (app->end_count)
+        app_start(app);
     return true;
 }
 
@@ -174,6 +183,8 @@ static bool connect_qp(struct end *end)
 {
     struct app *app = end->side->app;
 
+    if (end->unconnected)
+        return true;
     if (!succeeded(app, end_connect(end), "connect a QP"))
         return false;
     receiver_refill(end);
@@ -233,6 +244,33 @@ static void index_ends(struct runner *runner)
         qsort(app->ends, app->end_count, sizeof(struct end *), by_qpn);
 }
 
+static bool start_cms(struct runner *runner)
+{
+    for (struct app *app = runner->apps; app < runner->apps + runner->scenario->host_count; app++) {
+        if (!succeeded(app, manager_start_host(app), "start its connection manager"))
+            return false;
+    }
+    return true;
+}
+
+bool bring_up_again(struct app *app)
+{
+    struct runner *runner = app->runner;
+
+    if (!furnish_host(app))
+        return false;
+    for (struct side *side = runner->sides; side < runner->sides + runner->side_count; side++) {
+        if (side->app == app && !create_srq(side))
+            return false;
+    }
+    /* In the order of their numbers, which they so get again. */
+    for (uint32_t i = 0; i < app->end_count; i++) {
+        if (!create_qp(app->ends[i]))
+            return false;
+    }
+    return true;
+}
+
 bool bring_up(struct runner *runner)
 {
     const struct scenario *scenario = runner->scenario;
@@ -251,5 +289,5 @@ bool bring_up(struct runner *runner)
     }
     index_ends(runner);
     flights_start(runner);
-    return true;
+    return start_cms(runner);
 }

@@ -109,6 +109,12 @@ int step_modify_qp(struct control *control);
 int step_connect_qps(struct control *control);
 int destroy_end(struct end *end);
 
+/* For the connection manager. The first keeps what the steps from `first_kept` on have yet to post; the second follows
+ * a move to INIT, and the third the loss of the QP. */
+int end_reset(struct end *end, uint32_t first_kept);
+void end_leave_reset(struct end *end);
+void end_forget_work(struct end *end);
+
 /* ---- work.c ---- */
 
 int step_post(struct control *control);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "run/cm.h"
 #include "run/control.h"
 #include "run/text.h"
 #include "run/why.h"
@@ -154,6 +155,8 @@ void diagnosis_add_clues(char **cause, const struct end *end)
 {
     const struct end *peer = end->peer;
 
+    if (end->unconnected)
+        managed_add_clues(cause, end);
     tell_error(cause, end);
     tell(cause, end, "went back", "time", &end->retry);
     tell(cause, peer, "sent", "NAK", &peer->nak);
@@ -319,8 +322,11 @@ static void fail_unposted(const struct end *end)
 {
     char *text = subject(end, end->sending.step, end->sending.posted);
 
-    text_append(&text, "waits to be posted, for want of %s",
-                end->awaits_receive ? "a receive at its peer" : "a buffer that other requests hold");
+    if (end->unconnected)
+        text_append(&text, "waits for its connection, but the connection manager has not established it");
+    else
+        text_append(&text, "waits to be posted, for want of %s",
+                    end->awaits_receive ? "a receive at its peer" : "a buffer that other requests hold");
     fail_with(end, FAILURE_STALL, end->sending.step, text, NULL);
 }
 

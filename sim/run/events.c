@@ -76,6 +76,7 @@ static void collect(void *context)
 
 void events_watch(struct app *app)
 {
+    fifo_release(&app->events);
     app->events = FIFO_OF(struct pending_event);
     driver_watch_events(app->device, collect, app);
 }

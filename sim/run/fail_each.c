@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/util.h"
+#include "run/cm.h"
 
 /* A case hangs if it takes this much more than twice the clean run's time. A command's timeout is 10 s. */
 #define PATIENCE (120 * PICOS_PER_S)
@@ -36,7 +37,7 @@ struct run_result *fail_each_run_case(const struct scenario *scenario, struct ru
     options.tear_down = options.has_until = true;
     options.fail_case = &which;
     if (!has_own_limit)
-        options.until = 2 * time_min(clean->sim_time, TIME_NEVER / 4) + PATIENCE;
+        options.until = 2 * time_min(clean->sim_time, TIME_NEVER / 8) + PATIENCE + cm_patience(scenario);
 
     struct run_result *result = run_scenario(scenario, &options, error);
 

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "run/runner.h"
+#include "run/cm.h"
 #include "run/text.h"
 
 /* ---- On the wire ---- */
@@ -32,6 +32,10 @@ static uint32_t add_fault(struct runner *runner, const struct scenario_fault *fa
     for (uint32_t copy = 0; copy < from->connection->count; copy++) {
         wire_fault.match.connection[0] = direction_from(&from->ends[copy]);
         wire_fault.match.connection[1] = direction_from(from->ends[copy].peer);
+        if (fault->cm != SCENARIO_UNSET) {
+            wire_fault.match.fields &= ~(uint32_t)FAULT_MATCH_CONNECTION;
+            wire_fault.match.cm_requester = &managed_end_of(&from->ends[copy])->comm_id;
+        }
         fabric_add_fault(runner->world->fabric, &wire_fault);
     }
     return from->connection->count;
@@ -79,9 +83,9 @@ void faults_plant_early(struct runner *runner)
                                                                          .kind = HOST_FAULT_ANY_KIND,
                                                                          .nth = which->nth,
                                                                          .times = 1});
-    runner->result->excused_kinds =
-        (unsigned)(BIT(FAILURE_STATUS) | BIT(FAILURE_COMPLETION) | BIT(FAILURE_RESULT) | BIT(FAILURE_EVENT) |
-                   BIT(FAILURE_PACKET) | (which->point == POINT_DMA ? BIT(FAILURE_PAYLOAD) : 0));
+    runner->result->excused_kinds = (unsigned)(BIT(FAILURE_STATUS) | BIT(FAILURE_COMPLETION) | BIT(FAILURE_RESULT) |
+                                               BIT(FAILURE_EVENT) | BIT(FAILURE_PACKET) | BIT(FAILURE_CONNECTION) |
+                                               (which->point == POINT_DMA ? BIT(FAILURE_PAYLOAD) : 0));
 }
 
 void faults_plant(struct runner *runner)
@@ -217,7 +221,8 @@ bool faults_explain_stall(const struct runner *runner)
 {
     const struct host_fault *fault = fired_case(runner);
 
-    return fault && (runner->result->excused || (fault->point == POINT_DMA && fault->fired_kind == DMA_CQE));
+    return fault && (runner->result->excused || manager_holds_requests(runner->manager) ||
+                     (fault->point == POINT_DMA && fault->fired_kind == DMA_CQE));
 }
 
 void faults_count_operations(struct runner *runner)

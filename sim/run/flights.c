@@ -111,6 +111,7 @@ void flights_complete(struct end *end, bool succeeded)
 
     if (succeeded && flight->sent < flight->packets)
         FAIL(end, flight, "succeeded with %u of its %u packets sent", flight->sent, flight->packets);
+    end->stream.flushing |= flight->sent < flight->packets && !flight->given_up;
     flight->completed = flight->given_up = true;
     end->stream.cut_short |= flight->sent < flight->packets;
     settle(end, flight);
@@ -124,7 +125,7 @@ void flights_purge(struct end *end)
         flight->given_up = true;
         settle(end, flight);
     }
-    end->stream.halted = false;
+    end->stream.halted = end->stream.flushing = false;
 }
 
 /* A QP sends its requests in order, but for those that fail or are flushed. */
@@ -149,7 +150,7 @@ static void on_packet_left(struct runner *runner, const struct event *event)
     if (!end || !side_is_unreliable(end->side))
         return;
 
-    struct flight *flight = flight_being_sent(end);
+    struct flight *flight = end->stream.flushing ? NULL : flight_being_sent(end);
 
     /* What was in the NIC's pipeline may still leave after a flush. */
     if (!flight) {

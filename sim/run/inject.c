@@ -29,6 +29,9 @@ void plan_injections(struct runner *runner)
         const unsigned flags = opcode_table[fields->values[PACKET_OPCODE]].flags;
         const uint64_t bytes = fields->values[PACKET_SIZE] * step->packet->count;
 
+        target->app->needs_cm |= step->packet->mad;
+        if (step->packet->mad)
+            continue;
         target->injection_bytes =
             MAX(target->injection_bytes, MIN(packet_value_or(fields, PACKET_DMA_LENGTH, 1), LARGEST_BUFFER));
         if (!has_receive_queue(target) || (!step->packet->raw && !(flags & (OPCODE_SEND | OPCODE_IMM))))
@@ -113,11 +116,12 @@ picos_t inject_packet(struct speaker *speaker, const struct scenario_packet *pac
                                   .bad_icrc = packet->bad_icrc};
 
     *sent = (struct pkt_desc){.route = route_from(speaker->end, &injection.sender.port)};
-    if (!packet->raw) {
+    if (!packet->raw)
         fill_in(sent, speaker, packet, number);
+    if (!packet->raw && !packet->mad)
         speaker_note_sent(speaker, sent);
-    }
-    stop_checking(speaker->end, packet);
+    if (!packet->mad)
+        stop_checking(speaker->end, packet);
 
     const char *problem = fabric_inject(runner->world->fabric, &runner->world->frames, &injection);
 

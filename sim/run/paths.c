@@ -62,12 +62,18 @@ static uint16_t group_lid(const struct end *end)
     return on_infiniband(end) ? FIRST_GROUP_LID + group_number(end) : 0;
 }
 
+void side_select_vlan(const struct side *side)
+{
+    /* It is never taken away, or a tagged REQ that is on its way would find no VLAN. */
+    if (side->connection->vlan)
+        side->app->host->vlan = side->connection->vlan;
+}
+
 static struct rnicsim_ah_attr address_of_peer(const struct end *end, uint8_t port_num, uint8_t static_rate)
 {
     const struct scenario_connection *connection = end->side->connection;
 
-    /* The GID table has room for one VLAN, which counts only while an address is resolved. */
-    end->side->app->host->vlan = connection->vlan;
+    side_select_vlan(end->side);
     return (struct rnicsim_ah_attr){
         .grh = {.dgid = connection->members ? end_group_gid(end) : end_gid(end->peer, port_num),
                 .sgid_index = (uint8_t)(connection->encapsulation + (connection->vlan ? RNICSIM_GID_INDEX_VLAN : 0)),

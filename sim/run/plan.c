@@ -44,6 +44,7 @@ static void make_side(struct side *side, const struct scenario_connection *conne
         .free_srq_slots = FIFO_OF(uint64_t),
     };
     side->app->end_count += connection->count;
+    side->app->needs_cm |= connection->setup != SCENARIO_SETUP_DIRECT;
 }
 
 static void make_sides(struct runner *runner)

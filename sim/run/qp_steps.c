@@ -72,7 +72,7 @@ int step_connect_qps(struct control *control)
 
 /* ---- The ends of connections ---- */
 
-static void forget_work(struct end *end)
+void end_forget_work(struct end *end)
 {
     end->state = RNICSIM_QPS_RESET;
     end->broken = end->was_reset = true;
@@ -125,7 +125,7 @@ static int modify_end(struct end *end, const struct scenario_control *asked)
                                   asked->mask | required_mask(end_qp_type(end), end->state, &attr, asked->mask));
 
     if (!error && resets) {
-        forget_work(end);
+        end_forget_work(end);
     } else if (!error && moves) {
         if (end->state == RNICSIM_QPS_RESET)
             start_afresh(end);
@@ -137,6 +137,31 @@ static int modify_end(struct end *end, const struct scenario_control *asked)
     return error;
 }
 
+int end_reset(struct end *end, uint32_t first_kept)
+{
+    struct runner *runner = runner_of(end);
+    const uint32_t released = runner->released;
+
+    end->paused = true;
+
+    int error = rnicsim_modify_qp(end->qp, &(struct rnicsim_qp_attr){.qp_state = RNICSIM_QPS_RESET}, RNICSIM_QP_STATE);
+
+    runner->released = first_kept;
+    if (!error)
+        end_forget_work(end);
+    runner->released = released;
+    end->paused = false;
+    return error;
+}
+
+void end_leave_reset(struct end *end)
+{
+    start_afresh(end);
+    flights_purge(end);
+    end->state = RNICSIM_QPS_INIT;
+    resume(end);
+}
+
 int destroy_end(struct end *end)
 {
     if (!end->qp)
@@ -146,7 +171,7 @@ int destroy_end(struct end *end)
     int error = end_destroy_qp(end);
 
     if (!error)
-        forget_work(end);
+        end_forget_work(end);
     resume(end);
     return error;
 }

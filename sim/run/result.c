@@ -1,6 +1,7 @@
 #include "run/result.h"
 
 #include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/util.h"
@@ -39,6 +40,7 @@ void result_destroy(struct run_result *result)
     for (uint32_t i = 0; i < result->step_count; i++) {
         control_result_destroy(result->steps[i].control);
         free(result->steps[i].why);
+        free(result->steps[i].cm);
     }
     for (uint32_t i = 0; i < result->loss_count; i++)
         free(result->losses[i]);
@@ -90,6 +92,15 @@ void result_note(struct run_result *result, const char *format, ...)
     va_end(arguments);
 }
 
+struct cm_hex cm_data_in_hex(const struct cm_raised *event)
+{
+    struct cm_hex hex = {""};
+
+    for (size_t i = 0; i < event->data_length; i++)
+        (void)snprintf(hex.text + 2 * i, sizeof "ff", "%02x", event->data[i]);
+    return hex;
+}
+
 void host_result_add_event(struct host_result *host, const struct raised_event *event)
 {
     host->event_counts[event->type]++;
@@ -109,9 +120,9 @@ const char *result_verdict(const struct run_result *result)
 const char *run_ending_name(enum run_ending ending)
 {
     static const char *const names[] = {
-        [RUN_FINISHED] = "finished",   [RUN_REACHED_UNTIL] = "until",     [RUN_STALLED] = "stalled",
-        [RUN_MISMATCHED] = "mismatch", [RUN_INTERRUPTED] = "interrupted", [RUN_GAVE_UP] = "gave_up",
-        [RUN_DIVERGED] = "diverged",
+        [RUN_FINISHED] = "finished",   [RUN_REACHED_UNTIL] = "until",         [RUN_STALLED] = "stalled",
+        [RUN_MISMATCHED] = "mismatch", [RUN_INTERRUPTED] = "interrupted",     [RUN_GAVE_UP] = "gave_up",
+        [RUN_DIVERGED] = "diverged",   [RUN_NOT_CONNECTED] = "not_connected",
     };
 
     return names[ending];
@@ -132,6 +143,7 @@ const char *failure_kind_name(enum failure_kind kind)
         [FAILURE_LEAK] = "leak",
         [FAILURE_HANG] = "hang",
         [FAILURE_PACKET] = "packet",
+        [FAILURE_CONNECTION] = "connection",
     };
 
     return names[kind];

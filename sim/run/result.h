@@ -6,6 +6,7 @@
 #include "cosim/lockstep.h"
 #include "rnicsim/verbs.h"
 #include "run/latency.h"
+#include "scenario/cm.h"
 #include "scenario/control.h"
 #include "scenario/packet.h"
 #include "trace/counters.h"
@@ -47,6 +48,27 @@ struct control_result {
     uint32_t polled_count;
 };
 
+/* An event of the connection manager. */
+struct cm_raised {
+    enum rnicsim_cm_event_type type;
+    const char *status; /* "SUCCESS" or an errno's name; NULL if there is no event */
+    picos_t time;
+    uint16_t reason;     /* of a rejection; else 0 */
+    uint8_t data_length; /* without the zeros at its end */
+    uint8_t data[RNICSIM_CM_MAX_EVENT_DATA];
+};
+
+struct cm_hex {
+    char text[2 * RNICSIM_CM_MAX_EVENT_DATA + 1];
+};
+
+/* What a step of the connection manager found, on the last copy that it came to. */
+struct cm_step_result {
+    const char *outcome; /* of its call; NULL if it made none */
+    const char *state;
+    struct cm_raised event;
+};
+
 struct step_result {
     uint64_t requests; /* asked for, on all copies of the connection */
     uint64_t posted, completed;
@@ -56,6 +78,7 @@ struct step_result {
     picos_t start, end;                    /* first post and last completion; or the span of a wait */
     struct latency_summary latency;
     uint64_t last_value;            /* what the last successful atomic returned */
+    struct cm_step_result *cm;      /* NULL unless the step is such a one, and was reached */
     struct control_result *control; /* NULL unless the step is such a one, and was reached */
     char *why;                      /* its first failed request did; NULL if none has */
     uint64_t first_failed;          /* the number of that request */
@@ -70,6 +93,7 @@ struct host_result {
     uint64_t recv_completions, recv_bytes;       /* of the successful receives */
     uint64_t mistakes[REASON_COUNT];             /* rules that the driver broke */
     uint64_t event_counts[SCENARIO_EVENT_COUNT]; /* asynchronous ones */
+    uint64_t cm_events[SCENARIO_CM_EVENT_COUNT];
     struct raised_event *events;
     uint32_t events_listed;
     uint64_t operations[POINT_COUNT]; /* from the driver's opening to its closing, in a run with `tear_down` */
@@ -81,8 +105,9 @@ enum run_ending {
     RUN_STALLED,
     RUN_MISMATCHED,
     RUN_INTERRUPTED,
-    RUN_GAVE_UP,  /* at the first failure that the fault of a case caused */
-    RUN_DIVERGED, /* at a packet that was not as expected */
+    RUN_GAVE_UP,       /* at the first failure that the fault of a case caused */
+    RUN_DIVERGED,      /* at a packet that was not as expected, or a CM step that failed */
+    RUN_NOT_CONNECTED, /* the connection manager could not set a connection up */
 };
 
 enum failure_kind {
@@ -98,6 +123,7 @@ enum failure_kind {
     FAILURE_LEAK,
     FAILURE_HANG,
     FAILURE_PACKET,
+    FAILURE_CONNECTION, /* `setup: cm` did not connect */
 };
 
 struct packet_mismatch {
@@ -147,6 +173,8 @@ void result_destroy(struct run_result *result); /* accepts NULL */
 struct failure *result_fail(struct run_result *result, enum failure_kind kind, uint32_t step, picos_t time,
                             const char *format, ...) __attribute__((format(printf, 5, 6)));
 void result_note(struct run_result *result, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+struct cm_hex cm_data_in_hex(const struct cm_raised *event);
 
 void host_result_add_event(struct host_result *host, const struct raised_event *event);
 

@@ -7,6 +7,7 @@
 
 #include "check/leaks.h"
 #include "check/ring_checker.h"
+#include "run/cm.h"
 #include "run/control.h"
 #include "run/packets.h"
 #include "run/scenario_world.h"
@@ -84,6 +85,7 @@ static bool open_instruments(struct session *session)
     if (options->rtl_plugin && !open_lockstep(session))
         return false;
     session->counters = counters_create(&world->observer, world->host_count);
+    runner->counters = session->counters;
     session->digest =
         digest_create(&world->observer, world->host_count, runner->scenario->payload != SCENARIO_PAYLOAD_NONE);
     if (runner->scenario->check_rings || options->tear_down)
@@ -266,6 +268,7 @@ static bool simulate(struct session *session)
     if (!open_instruments(session))
         return false;
     faults_plant_early(runner);
+    runner->manager = manager_create(runner);
     if (bring_up(runner)) {
         if (has_control_steps(runner))
             runner->control = control_create(runner);
@@ -315,6 +318,7 @@ struct run_result *run_scenario(const struct scenario *scenario, const struct ru
     world_destroy(runner->world);
     control_destroy(runner->control);
     packets_destroy(runner->packets);
+    manager_destroy(runner->manager);
     fifo_release(&runner->quarantine);
     journal_release(&runner->journal);
     free(runner->first_faults);

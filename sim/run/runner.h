@@ -10,6 +10,7 @@
  *   datagrams.c checks who a datagram says it is from
  *   incidents.c notes what befalls packets                 why.h        tells a failed request's story
  *   packets.h   has the steps that inject and expect packets
+ *   cm.h        has the connections and steps of the connection manager
  *
  * Times here are the scheduler's. Those in the result count from `origin`. */
 #pragma once
@@ -29,6 +30,7 @@
 #define GRH_AREA 40U
 
 struct leaks;
+struct manager;
 struct packets;
 
 /* What all copies of a connection have in common at one of its two ends. */
@@ -120,6 +122,7 @@ struct stream {
     uint32_t claims;          /* messages that may yet use up a receive of the peer */
     bool halted;              /* an error has stopped the send queue */
     bool cut_short;           /* a request has ended before all of it was sent */
+    bool flushing;            /* and the QP has not been in RTS since, so what leaves now is no later request's */
     /* As a receiver */
     bool meddled;        /* a stranger's packet has come, so its refusals and its memory are no longer judged */
     uint32_t next_index; /* of the packet that continues the message with the wr_id `arriving` */
@@ -137,7 +140,8 @@ struct end {
     bool attached; /* to its multicast group */
     bool broken;   /* a completion has failed, so the QP is in error */
     bool error_reported;
-    bool paused; /* nothing is posted, as a step is resetting or destroying the QP */
+    bool paused;      /* nothing is posted, as a step is resetting or destroying the QP */
+    bool unconnected; /* its requests wait until the connection manager has established it */
     bool was_reset;
     enum rnicsim_qp_state state; /* as last set; RESET once it is destroyed */
 
@@ -212,7 +216,7 @@ struct app {
     uint8_t turn;
     bool stopped;
 
-    bool has_control_steps;
+    bool has_control_steps, needs_cm;
     struct scratch scratch;
     struct fifo events; /* of struct pending_event */
 };
@@ -229,6 +233,8 @@ struct runner {
     struct step_plan *plans;
     struct control *control; /* NULL without control steps */
     struct packets *packets; /* NULL without packet steps and scripted ends */
+    struct manager *manager; /* NULL unless the connection manager is used */
+    const struct counters *counters;
     bool verifying;
     bool all_forged; /* as a side's `forged`, for every connection */
     picos_t origin;
@@ -360,6 +366,9 @@ void plan_release(struct runner *runner);
 /* Also false, with no error, if the run is interrupted. */
 bool bring_up(struct runner *runner);
 
+/* After a reboot: makes the host's objects, with its QPs in RESET. */
+bool bring_up_again(struct app *app);
+
 /* All that an end needs on its way to RTS, but for what end_aim() adds. */
 struct rnicsim_qp_attr connection_attributes(const struct end *end);
 
@@ -373,6 +382,9 @@ bool end_has_grh(const struct end *end);
 struct rnicsim_gid end_gid(const struct end *end, uint8_t port_num);
 struct rnicsim_gid end_group_gid(const struct end *end);
 uint16_t end_lid(const struct end *end, uint8_t port_num);
+
+/* The GID table has room for one VLAN, whose id counts only while an address is resolved. */
+void side_select_vlan(const struct side *side);
 
 /* Sets the peer's number, and the paths to it from the attributes' two ports. */
 void end_aim(const struct end *end, struct rnicsim_qp_attr *attr);
@@ -434,8 +446,11 @@ void tear_down(struct runner *runner, const struct leaks *leaks);
 
 /* ---- app.c ---- */
 
-/* Adds the application to the scheduler, once its CQs exist. */
+/* Adds the application to the scheduler, and then makes it watch its new CQs. */
 void app_start(struct app *app);
+void app_watch_cqs(struct app *app);
+
+void app_wake(struct app *app);
 
 /* Gives the poster a turn on its CPU, from the next instant on. */
 void poster_wake(struct poster *poster);

@@ -1,4 +1,5 @@
 /* Walks the scenario's steps: lets the posting steps go, and runs the scheduler through the waits. */
+#include "run/cm.h"
 #include "run/control.h"
 #include "run/packets.h"
 
@@ -44,7 +45,7 @@ static bool may_go_on(struct script *script, enum sched_outcome outcome)
 {
     if (outcome == SCHED_HALTED)
         return end_run(script, RUN_MISMATCHED);
-    if (outcome == SCHED_LIMIT && script->sched->now == script->limit)
+    if (outcome == SCHED_LIMIT && script->sched->now >= script->limit)
         return end_run(script, RUN_REACHED_UNTIL);
     return runner_keep_going(script->runner) || end_run(script, RUN_INTERRUPTED);
 }
@@ -55,10 +56,10 @@ static bool wait_for_time(struct script *script, uint64_t duration)
     picos_t last_instant = end > script->limit ? script->limit : end - 1;
 
     while (script->sched->now < last_instant) {
-        if (!may_go_on(script, sched_advance(script->sched, slice_end(script, last_instant))))
+        if (!may_go_on(script, runner_advance(script->runner, slice_end(script, last_instant))))
             return false;
     }
-    script->time = end;
+    script->time = time_max(end, script->sched->now + 1); /* the CM's worker may have overrun */
     return true;
 }
 
@@ -90,7 +91,7 @@ static bool wait_for_all(struct script *script)
 
     runner->awaiting_all = true;
     do {
-        outcome = sched_run(script->sched, slice_end(script, script->limit));
+        outcome = runner_run(runner, slice_end(script, script->limit));
         if (!may_go_on(script, outcome))
             return false;
         if (runner->spinning)
@@ -150,9 +151,9 @@ static bool take_packet_step(struct script *script, uint32_t index)
     packets_begin_step(runner->packets, index);
     for (picos_t next; (next = packets_continue_step(runner->packets, outcome == SCHED_IDLE)) != TIME_NEVER;) {
         next = slice_end(script, time_min(next, script->limit));
-        outcome = sched_run(script->sched, next);
+        outcome = runner_run(runner, next);
         if (outcome == SCHED_IDLE && runner->scenario->steps[index].op != SCENARIO_OP_EXPECT_PACKET)
-            outcome = sched_advance(script->sched, next);
+            outcome = runner_advance(runner, next);
         if (!may_go_on(script, outcome))
             return false;
     }
@@ -162,10 +163,53 @@ static bool take_packet_step(struct script *script, uint32_t index)
     return settle(script, runner->origin + result->end);
 }
 
+/* A step of the connection manager, or with NO_STEP its set-up. */
+static bool run_cm(struct script *script, uint32_t index)
+{
+    struct runner *runner = script->runner;
+
+    if (!may_go_on(script, sched_advance(script->sched, time_min(script->time, script->limit))))
+        return false;
+    manager_begin(runner->manager, index);
+    for (picos_t next; (next = manager_continue(runner->manager)) != TIME_NEVER;) {
+        if (!may_go_on(script, runner_await_cm(runner, slice_end(script, time_min(next, script->limit)))))
+            return false;
+    }
+    return true;
+}
+
+static bool take_cm_step(struct script *script, uint32_t index)
+{
+    struct runner *runner = script->runner;
+    const struct step_result *result = &runner->result->steps[index];
+
+    runner->released = index;
+    if (!run_cm(script, index))
+        return false;
+    if (!result->finished)
+        return end_run(script, runner->result->excused ? RUN_GAVE_UP : RUN_DIVERGED);
+    return settle(script, runner->origin + result->end);
+}
+
+static bool set_up_through_cm(struct script *script)
+{
+    struct runner *runner = script->runner;
+    bool goes_on = !runner->manager || run_cm(script, NO_STEP);
+
+    faults_end_phase(runner, "set-up", NO_STEP);
+    if (!goes_on || !runner->manager)
+        return goes_on;
+    if (runner->manager->setup_failed)
+        return end_run(script, runner->result->excused ? RUN_GAVE_UP : RUN_NOT_CONNECTED);
+    return settle(script, script->sched->now);
+}
+
 static bool take_blocking_step(struct script *script, uint32_t index)
 {
     const struct scenario_step *step = &script->runner->scenario->steps[index];
 
+    if (step->cm)
+        return take_cm_step(script, index);
     if (step->packet)
         return take_packet_step(script, index);
     return step->control ? take_control_step(script, index) : take_wait_step(script, index);
@@ -206,6 +250,7 @@ void script_run(struct runner *runner)
         .limit = runner->origin + (options->has_until ? time_min(options->until, longest) : longest),
     };
 
-    take_steps(&script);
+    if (set_up_through_cm(&script))
+        take_steps(&script);
     runner->result->sim_time = script.time - runner->origin;
 }

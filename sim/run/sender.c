@@ -193,7 +193,7 @@ bool sender_post(struct end *end)
     const struct scenario_step *step = &runner->scenario->steps[end->sending.step];
     const struct step_plan *plan = &runner->plans[end->sending.step];
 
-    if (end->paused || !has_room(end, step))
+    if (end->paused || end->unconnected || !has_room(end, step))
         return false;
     if (end->state < RNICSIM_QPS_RTS) {
         fail_check(end, FAILURE_RESULT, end->sending.step, end->sending.posted, "cannot be posted: the QP is in %s",

@@ -1,5 +1,6 @@
 /* Destroys all that a run has made and closes the drivers, as a careful application would, and then looks for leaks. */
 #include "check/leaks.h"
+#include "run/cm.h"
 #include "run/control.h"
 
 /* A destroy that fails leaves its object, and may be repeated. */
@@ -70,6 +71,7 @@ void tear_down(struct runner *runner, const struct leaks *leaks)
             driver_watch_events(app->device, NULL, NULL);
     }
     runner->awaiting_all = false;
+    manager_close(runner->manager);
     for (unsigned attempt = 0; attempt < ATTEMPTS; attempt++) {
         for (uint32_t i = 0; i < runner->side_count; i++)
             destroy_side(&runner->sides[i]);

@@ -7,6 +7,7 @@ struct step_draft {
     struct scenario_step step;
     struct scenario_control control; /* kept only if the step needs it */
     struct scenario_packet packet;   /* likewise */
+    struct scenario_cm_step cm;      /* likewise */
     const char *name;                /* of a new object */
     uint32_t mtu;
 };

@@ -48,6 +48,7 @@ struct scenario_packet {
     struct packet_fields fields; /* those that were written */
     bool relative;               /* the PSN counts from the connection's first */
     bool raw;                    /* `bytes` is the whole frame */
+    bool mad;                    /* a datagram from QP 1 to QP 1, which is no part of the connection */
     bool bad_icrc, skip;
     const uint8_t *bytes; /* the payload, of the size in `fields`; NULL if none was written */
     uint32_t count;

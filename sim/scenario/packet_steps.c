@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/util.h"
+#include "cm/mad.h"
 #include "scenario/parts.h"
 #include "scenario/value.h"
 #include "transport/ib/aeth.h"
@@ -78,8 +79,7 @@ static bool add_hex(const struct reader *reader, const struct cursor *at, uint64
     return true;
 }
 
-/* Repeats the bytes to fill the packet's size, or else sets that. */
-static bool read_bytes(struct reader *reader, const struct cursor *at, struct scenario_packet *packet)
+bool read_packet_bytes(struct reader *reader, const struct cursor *at, struct scenario_packet *packet)
 {
     bool listed = at->node->kind == NODE_LIST;
     struct hex hex = {0};
@@ -101,7 +101,7 @@ static bool read_bytes(struct reader *reader, const struct cursor *at, struct sc
     uint8_t *bytes = pool_array(reader_pool(reader), size, 1);
 
     for (uint64_t i = 0; i < size; i++)
-        bytes[i] = hex.bytes[i % hex.length];
+        bytes[i] = packet->mad && i >= hex.length ? 0 : hex.bytes[i % hex.length];
     packet->bytes = bytes;
     packet_set(&packet->fields, PACKET_SIZE, size);
     return true;
@@ -172,7 +172,24 @@ static bool read_raw(struct reader *reader, const struct cursor *body, struct sc
     if (packet->fields.known || packet->bad_icrc || is_given(body, "payload"))
         return reader_fail(reader, &raw, "with raw, give only conn, from and count", "raw is the whole frame");
     packet->raw = true;
-    return read_bytes(reader, &raw, packet);
+    return read_packet_bytes(reader, &raw, packet);
+}
+
+static bool read_mad(struct reader *reader, const struct cursor *body, struct scenario_packet *packet)
+{
+    struct cursor mad = cursor_key(body, "mad");
+    struct packet_fields *fields = &packet->fields;
+
+    if (packet_has(fields, PACKET_OPCODE) || is_given(body, "payload") || is_given(body, "raw"))
+        return reader_fail(reader, &mad, "leave out opcode, payload and raw", "a MAD is the payload of a UD SEND");
+    packet->mad = true;
+    packet_set(fields, PACKET_OPCODE, IB_UD | IB_SEND_ONLY);
+    packet_set(fields, PACKET_SIZE, packet_value_or(fields, PACKET_SIZE, MAD_SIZE));
+    packet_set(fields, PACKET_PSN, packet_value_or(fields, PACKET_PSN, 0));
+    packet_set(fields, PACKET_QKEY, packet_value_or(fields, PACKET_QKEY, CM_QKEY));
+    packet_set(fields, PACKET_SRC_QP, packet_value_or(fields, PACKET_SRC_QP, CM_QPN));
+    packet_set(fields, PACKET_DEST_QP, CM_QPN);
+    return check_carried(reader, body, fields) && read_packet_bytes(reader, &mad, packet);
 }
 
 /* Sets the sizes that were left out, so that buffers can be planned. */
@@ -217,11 +234,13 @@ static bool read_packet(struct reader *reader, const struct cursor *body, const 
         return true;
     if (!note_fields(reader, body, packet))
         return false;
+    if (is_given(body, "mad"))
+        return read_mad(reader, body, packet);
     if (is_given(body, "raw"))
         return read_raw(reader, body, packet);
     packet->fields.values[PACKET_OPCODE] = opcode_on_connection(body, connection, packet->fields.values[PACKET_OPCODE]);
     if (!check_carried(reader, body, &packet->fields) ||
-        (node_given(payload.node) && !read_bytes(reader, &payload, packet)))
+        (node_given(payload.node) && !read_packet_bytes(reader, &payload, packet)))
         return false;
     return step->op == SCENARIO_OP_INJECT ? complete_injection(reader, body, connection->mtu, &packet->fields)
                                           : check_expectation(reader, body, packet);

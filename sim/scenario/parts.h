@@ -50,6 +50,16 @@ bool read_packet_step(struct reader *reader, const struct cursor *body, struct s
 bool check_scripted_end(const struct reader *reader, const struct cursor *item,
                         const struct scenario_connection *connection);
 
+/* Reads bytes in hex. It repeats them to fill the packet's size, or else sets that. */
+bool read_packet_bytes(struct reader *reader, const struct cursor *at, struct scenario_packet *packet);
+
+/* cm_steps.c: the first three finish what the key table has read; the last takes the list once all steps are read. */
+bool check_cm_connection(const struct reader *reader, const struct cursor *item,
+                         const struct scenario_connection *connection);
+bool check_cm_fault(const struct reader *reader, const struct cursor *body, const struct scenario_fault *fault);
+bool read_cm_step(struct reader *reader, const struct cursor *body, struct step_draft *draft);
+bool check_reboots(struct reader *reader, const struct cursor *list);
+
 /* The `opcode` that was read from `body`, in the connection's service if it was a name without one. */
 uint8_t opcode_on_connection(const struct cursor *body, const struct scenario_connection *connection, uint64_t opcode);
 

@@ -91,6 +91,7 @@ void scenario_print_keys(FILE *out)
     print_section(out, "Counters short of their wrap", &wrap_keys);
     print_section(out, "Steps", &step_keys);
     print_section(out, "Steps that inject and expect packets", &packet_keys);
+    print_section(out, "Steps of the connection manager", &cm_step_keys);
     print_section(out, "Expected ranges", &range_keys);
     print_section(out, "NIC profiles", &profile_keys);
     print_control_words(out);

@@ -12,13 +12,10 @@ static bool read_parts(struct reader *reader, const struct cursor *root)
         const char *key;
         bool (*read)(struct reader *, const struct cursor *);
     } after_hosts[] = {
-        {"link", read_link},
-        {"connections", read_connections},
-        {"faults", read_faults},
-        {"steps", read_steps},
-        {"expect", read_expectations},
-        {"short_of_wrap", read_wrap},
-        {"allow_mistakes", read_allowed_mistakes},
+        {"link", read_link},          {"connections", read_connections},
+        {"faults", read_faults},      {"steps", read_steps},
+        {"steps", check_reboots},     {"expect", read_expectations},
+        {"short_of_wrap", read_wrap}, {"allow_mistakes", read_allowed_mistakes},
     };
     struct cursor nic = cursor_key(root, "nic"), hosts = cursor_key(root, "hosts");
     const struct profile *profile = read_nic(reader, &nic, NULL);
@@ -123,6 +120,8 @@ const char *scenario_step_subject(const struct scenario *scenario, const struct 
 {
     const struct scenario_control *control = step->control;
 
+    if (step->op == SCENARIO_OP_REBOOT)
+        return NULL;
     if (control && control->objects[ROLE_SUBJECT] != NO_OBJECT)
         return scenario->objects[control->objects[ROLE_SUBJECT]].name;
     return (control ? control->on_connection : step->op != SCENARIO_OP_WAIT) ? scenario->connections[step->conn].name

@@ -6,6 +6,7 @@
 #include "fabric/fabric.h"
 #include "host/host.h"
 #include "nic/config.h"
+#include "scenario/cm.h"
 #include "scenario/control.h"
 #include "scenario/packet.h"
 #include "scenario/position.h"
@@ -44,6 +45,8 @@ enum scenario_transport {
 
 enum scenario_setup {
     SCENARIO_SETUP_DIRECT,
+    SCENARIO_SETUP_CM,
+    SCENARIO_SETUP_CM_STEPS,
 };
 
 enum scenario_receives {
@@ -59,6 +62,7 @@ struct scenario_connection {
     uint32_t count;
     enum scenario_transport transport;
     enum scenario_setup setup;
+    struct scenario_cm_settings cm;
     enum scenario_receives receives;
     uint32_t mtu;
     uint32_t psn, reverse_psn; /* the first that `from` sends, and the first that `to` sends */
@@ -110,6 +114,7 @@ struct scenario_fault {
     int64_t relative_psn, port;      /* likewise optional; ports count from 1. `from` is also a link_down's host */
     picos_t start, end;              /* from the run's time 0; `end` may be SCENARIO_UNSET */
     picos_t delay;                   /* `by`, `after_delay` or `at_most` */
+    int64_t cm;                      /* likewise optional: in cm_message_words */
     uint64_t nth;
     uint32_t round, behind;
     double probability, burst; /* `burst` is 0 for independent losses */
@@ -146,6 +151,16 @@ enum scenario_op {
     SCENARIO_OP_INJECT, /* these three have `packet`, and no `control` */
     SCENARIO_OP_EXPECT_PACKET,
     SCENARIO_OP_EXPECT_NO_PACKET,
+    SCENARIO_OP_LISTEN, /* this and the later ones have `cm`, and use only `conn` and the end besides */
+    SCENARIO_OP_CONNECT,
+    SCENARIO_OP_ACCEPT,
+    SCENARIO_OP_REJECT,
+    SCENARIO_OP_MRA,
+    SCENARIO_OP_DISCONNECT,
+    SCENARIO_OP_REBOOT,
+    SCENARIO_OP_EXPECT_CM_EVENT,
+    SCENARIO_OP_EXPECT_NO_CM_EVENT,
+    SCENARIO_OP_EXPECT_CM_STATE,
 };
 
 /* A field that the step has no key for is 0, except: `imm` and the keys are SCENARIO_UNSET; an atomic has `size` 8 and
@@ -168,6 +183,7 @@ struct scenario_step {
     int64_t lkey, qkey;    /* likewise */
     uint64_t add, compare, swap;
     uint64_t wait;                          /* a time, or SCENARIO_ALL */
+    const struct scenario_cm_step *cm;      /* NULL unless it is a step of the connection manager */
     const struct scenario_control *control; /* NULL for a wait, and for posts on a connection */
     const struct scenario_packet *packet; /* NULL unless it injects or expects; it then uses only `conn` and the end */
 };
@@ -238,6 +254,12 @@ static inline enum rnicsim_mtu scenario_mtu_code(uint32_t bytes)
 static inline bool scenario_step_posts(const struct scenario_step *step)
 {
     return step->op <= SCENARIO_OP_BIND && step->op != SCENARIO_OP_WAIT;
+}
+
+/* Whether the step waits for a connection request, and answers it. */
+static inline bool scenario_step_answers(const struct scenario_step *step)
+{
+    return step->op >= SCENARIO_OP_ACCEPT && step->op <= SCENARIO_OP_MRA;
 }
 
 /* Whether the step calls a verb that can fail, and so has a `result`. */

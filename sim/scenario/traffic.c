@@ -96,7 +96,7 @@ bool read_connections(struct reader *reader, const struct cursor *list)
         if (!section_read(reader, &item, &connection_keys, 0, connection) ||
             !name_connection(reader, &item, connection->name) || !read_service(reader, &item, connection) ||
             !check_receives(reader, &item, connection) || !check_scripted_end(reader, &item, connection) ||
-            !add_qps(reader, &count, connection, qps) ||
+            !check_cm_connection(reader, &item, connection) || !add_qps(reader, &count, connection, qps) ||
             !add_up(reader, &count, &total, (uint64_t)connection->count * MAX(connection->member_count, 1),
                     MAX_CONNECTIONS, "connections"))
             return false;
@@ -131,7 +131,7 @@ static bool read_fault(struct reader *reader, const struct cursor *item, struct 
         return refuse_wire_keys(reader, &body) && read_host_fault(reader, &body, fault) &&
                add_up(reader, &body, total, fault->at == SCENARIO_UNSET ? reader->scenario->host_count : 1, MAX_FAULTS,
                       "faults, with one for each host");
-    if (!read_wire_fault(reader, &body, fault))
+    if (!check_cm_fault(reader, &body, fault) || !read_wire_fault(reader, &body, fault))
         return false;
     if (fault->conn == SCENARIO_UNSET)
         return add_up(reader, &body, total, 1, MAX_FAULTS, "faults");
@@ -284,6 +284,8 @@ static bool read_step(struct reader *reader, const struct cursor *item, struct s
     step->position = node_key(item->node, 0)->position;
     if (step->op == SCENARIO_OP_WAIT)
         return add_wait(reader, &body, step->wait, workload);
+    if (step->op >= SCENARIO_OP_LISTEN)
+        return read_cm_step(reader, &body, draft);
     if (step->op >= SCENARIO_OP_INJECT)
         return read_packet_step(reader, &body, draft) &&
                add_wait(reader, &body, (uint64_t)step->packet->within, workload);

@@ -111,6 +111,7 @@ static struct fault_match match_of(const struct scenario_fault *fault, picos_t o
         .opcode = (uint8_t)fault->opcode,
         .port = (uint8_t)(MAX(fault->port, 1) - 1),
         .relative_psn = (uint32_t)MAX(fault->relative_psn, 0),
+        .cm_message = fault->cm ? (uint8_t)MAX(fault->cm, 0) : FAULT_ANY_CM_MESSAGE,
         .round = fault->round,
         .start = origin + fault->start,
         .end = fault->end == SCENARIO_UNSET ? 0 : origin + fault->end,

@@ -45,6 +45,15 @@ static void notify(struct listener *listener, const struct event *event)
     case EVENT_CONTEXT_MISS:
         host->context_misses++;
         break;
+    case EVENT_CM_SENT:
+        host->cm_sent[cm_kind_of(event->bytes, event->length)]++;
+        break;
+    case EVENT_CM_RECEIVED:
+        host->cm_received[cm_kind_of(event->bytes, event->length)]++;
+        break;
+    case EVENT_CM_IGNORED:
+        host->cm_ignored[event->reason]++;
+        break;
     default:
         break;
     }
@@ -58,7 +67,8 @@ struct counters *counters_create(struct observer *observer, uint32_t host_count)
     counters->listener.kinds = EVENT_BIT(EVENT_FRAME_SENT) | EVENT_BIT(EVENT_FRAME_RECEIVED) |
                                EVENT_BIT(EVENT_FRAME_DROPPED) | EVENT_BIT(EVENT_RETRY) | EVENT_BIT(EVENT_NAK_SENT) |
                                EVENT_BIT(EVENT_QP_ERROR) | EVENT_BIT(EVENT_CONTEXT_MISS) |
-                               EVENT_BIT(EVENT_REQUESTS_FAILED) | EVENT_BIT(EVENT_PACKET_WITHDRAWN);
+                               EVENT_BIT(EVENT_REQUESTS_FAILED) | EVENT_BIT(EVENT_PACKET_WITHDRAWN) |
+                               EVENT_BIT(EVENT_CM_SENT) | EVENT_BIT(EVENT_CM_RECEIVED) | EVENT_BIT(EVENT_CM_IGNORED);
     counters->observer = observer;
     observer_add(observer, &counters->listener);
     return counters;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/observer.h"
+#include "cm/mad.h"
 
 struct host_counters {
     uint64_t tx_packets, tx_bytes;
@@ -14,6 +15,8 @@ struct host_counters {
     uint64_t naks_sent[REASON_COUNT];
     uint64_t qp_errors[REASON_COUNT];
     uint64_t failed_requests[REASON_COUNT]; /* receives included */
+    uint64_t cm_sent[CM_KIND_COUNT], cm_received[CM_KIND_COUNT];
+    uint64_t cm_ignored[REASON_COUNT];
 };
 
 struct counters;

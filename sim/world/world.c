@@ -12,6 +12,8 @@ static struct host *add_host(struct world *world, const struct world_config *con
     struct site site = {.sched = &world->sched, .observer = &world->observer, .frames = &world->frames, .host = number};
     struct host *host = host_create(&site, &node->host, &node->nic);
 
+    host->world = world;
+    host->chores = &world->chores;
     host->link_rate = config->fabric.link.bits_per_second;
     host->link_layer = config->fabric.link.layer;
     host->vlan = config->fabric.link.vlan;
@@ -27,6 +29,8 @@ struct world *world_create(const struct world_config *config)
 
     assert(config->node_count == 1 || config->node_count == config->fabric.host_count);
     world->fabric = fabric_create(&config->fabric, &world->sched, &world->observer);
+    chores_init(&world->chores, &world->sched);
+    world->seed = config->fabric.seed;
     world->host_count = config->fabric.host_count;
     world->hosts = must_calloc(world->host_count, sizeof(struct host *));
     world->devices = must_calloc(world->host_count, sizeof(struct rnicsim_device *));
@@ -71,6 +75,8 @@ int world_close(struct world *world, uint32_t host)
         return -ENODEV;
     if (!world->devices[host])
         return 0;
+    if (world->chores.running)
+        return -EPERM;
     if (driver_has_objects(world->devices[host]))
         return -EBUSY;
 
@@ -78,4 +84,22 @@ int world_close(struct world *world, uint32_t host)
 
     world->devices[host] = NULL;
     return driver_close(device);
+}
+
+int world_reboot(struct world *world, uint32_t host, struct rnicsim_device **device)
+{
+    if (host >= world->host_count)
+        return -ENODEV;
+    if (!world->devices[host] || world->chores.running)
+        return world->devices[host] ? -EPERM : -EINVAL;
+    driver_crash(world->devices[host]);
+    world->devices[host] = NULL;
+
+    struct resident *cm = world->hosts[host]->cm;
+    const int error = world_open(world, host, device);
+
+    /* If that fails, it is tried again at the next use. */
+    if (!error && cm)
+        (void)cm->restart(cm, *device);
+    return error;
 }

@@ -21,6 +21,8 @@ struct world {
     struct observer observer;
     struct frame_pool frames;
     struct fabric *fabric;
+    struct chores chores;
+    uint64_t seed;
     uint32_t host_count;
     struct host **hosts;
     struct rnicsim_device **devices; /* NULL until opened */
@@ -37,3 +39,7 @@ int world_open(struct world *world, uint32_t host, struct rnicsim_device **devic
 
 /* As driver_close(); it can then be opened again. -EBUSY, with nothing done, while it has objects. */
 int world_close(struct world *world, uint32_t host);
+
+/* Blocks. As driver_crash(), then opens the host again, with its connection manager if it had one. -EINVAL unless the
+ * reference driver is open. Like closing, it gives -EPERM inside a chore, whose waiter may be using the device. */
+int world_reboot(struct world *world, uint32_t host, struct rnicsim_device **device);

@@ -22,6 +22,7 @@
 #define SMALL_WRITES      RNICSIM("tests/bench/small_writes.yaml")
 #define CONNECTIONS       RNICSIM("tests/bench/many_connections.yaml")
 #define FEWER_CONNECTIONS CONNECTIONS, "--set", "connections.q.count=3200"
+#define CM_CONNECTIONS    RNICSIM("tests/bench/cm_connections.yaml")
 
 struct row {
     const char *name;
@@ -44,6 +45,8 @@ static const struct row speed_rows[] = {
     {"64-byte WRITEs, payload: move", {SMALL_WRITES}},
     {"3,200 connections, verify", {FEWER_CONNECTIONS}},
     {"32,000 connections, verify", {CONNECTIONS}},
+    {"1,000 CM opens and closes", {CM_CONNECTIONS, "--set", "connections.q.count=1000"}},
+    {"10,000 CM opens and closes", {CM_CONNECTIONS}},
 };
 
 static const struct row memory_rows[] = {

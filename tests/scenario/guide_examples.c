@@ -52,7 +52,7 @@ TEST(guide, every_command_prints_what_the_guide_shows)
 TEST(guide, the_libraries_export_what_the_headers_declare_and_nothing_else)
 {
     const char *declared =
-        run_script("cd \"$RNICSIM/include\"; cat rnicsim.h rnicsim/verbs.h | grep -v '^static\\|^typedef\\|^ \\|^/' |"
+        run_script("cd \"$RNICSIM/include\"; cat rnicsim.h rnicsim/*.h | grep -v '^static\\|^typedef\\|^ \\|^/' |"
                    "grep -o 'rnicsim_[a-z_]*(' | tr -d '(' | sort")
             .out;
     const char *names = "| awk '$2 ~ /^[B-Z]$/ { sub(/@.*/, \"\", $3); print $3 }' | sort";

@@ -8,6 +8,7 @@
 #include "base/util.h"
 
 #define MAX_CONNECTIONS 4
+#define CM_SHARE        5 /* one seed in so many uses the connection manager */
 #define GRH_BYTES       40
 #define ANY_STATUS                                                                                                     \
     "[SUCCESS, WR_FLUSH_ERR, RETRY_EXC_ERR, RNR_RETRY_EXC_ERR, REM_ACCESS_ERR, REM_INV_REQ_ERR, REM_OP_ERR, "          \
@@ -35,7 +36,7 @@ enum service {
 struct connection {
     enum service service;
     unsigned from, to, mtu, psn;
-    bool manual_receives;
+    bool manual_receives, through_cm;
 };
 
 struct generator {
@@ -44,7 +45,7 @@ struct generator {
     enum weather weather;
     unsigned host_count, connection_count;
     unsigned timeout; /* the code */
-    bool infiniband;
+    bool infiniband, uses_cm;
     struct connection connections[MAX_CONNECTIONS];
 };
 
@@ -124,6 +125,18 @@ static void write_path(struct generator *g, const struct connection *connection)
         fputs(", alternate_path: true", g->out);
 }
 
+static void write_setup(struct generator *g, struct connection *connection)
+{
+    connection->through_cm = g->uses_cm && connection->service != UD && chance(g, 75);
+    if (!connection->through_cm)
+        return;
+    fprintf(g->out, ", setup: cm, cm: {mra: %s, ", PICK_WORD(g, "on_duplicate", "at_once", "never"));
+    /* The retries must outlast a storm, whose length follows from the QPs' timeout. */
+    if (g->timeout < 8 && chance(g, 80))
+        fprintf(g->out, "response_timeout: %u, packet_lifetime: 8, mra_timeout: 10, ", PICK(g, 8, 10));
+    fprintf(g->out, "wait_in_rtr: %s}", chance(g, 30) ? "true" : "false");
+}
+
 static void write_connection(struct generator *g, unsigned index)
 {
     struct connection *connection = &g->connections[index];
@@ -141,6 +154,7 @@ static void write_connection(struct generator *g, unsigned index)
             connection->to, connection->mtu, connection->psn, g->timeout);
     fprintf(g->out, ", transport: %s", (const char *const[]){"rc", "xrc", "uc", "ud"}[connection->service]);
     write_path(g, connection);
+    write_setup(g, connection);
     fprintf(g->out, ", reverse_psn: 0x%x", first_psn(g));
     fprintf(g->out, ", read_depth: %u", PICK(g, 1, 2, 16));
     fprintf(g->out, ", min_rnr_timer: %u", PICK(g, 1, 1, 3, 6));
@@ -226,9 +240,26 @@ static void write_storm(struct generator *g)
     }
 }
 
+/* At most six messages are hit, and each question is asked 16 times. */
+static void write_cm_faults(struct generator *g)
+{
+    for (unsigned left = below(g, 4); left; left--) {
+        const unsigned index = below(g, g->connection_count);
+
+        write_action(g, 3000000);
+        if (g->connections[index].through_cm && chance(g, 50))
+            fprintf(g->out, "conn: q%u, ", index);
+        fprintf(g->out, "cm: %s, ", PICK_WORD(g, "any", "REQ", "MRA", "REP", "RTU", "DREQ", "DREP"));
+        fprintf(g->out, "nth: %u, ", PICK(g, 1, 1, 2));
+        fprintf(g->out, "times: %u}\n", 1 + below(g, 2));
+    }
+}
+
 static void write_faults(struct generator *g)
 {
     fputs("faults:\n", g->out);
+    if (g->uses_cm)
+        write_cm_faults(g);
     if (g->weather == WEATHER_LIGHT)
         fprintf(g->out, "  - loss: {rate: %s%%}\n", PICK_WORD(g, "0.5", "1", "2"));
     if (g->weather == WEATHER_DOOMED)
@@ -325,6 +356,39 @@ static void write_step(struct generator *g)
     }
 }
 
+static void write_disconnect(struct generator *g, unsigned index)
+{
+    const struct connection *connection = &g->connections[index];
+    const unsigned ends[] = {connection->from, connection->to}, first = below(g, 2);
+
+    fprintf(g->out, "  - wait: all\n  - disconnect: {conn: q%u, at: h%u}\n", index, ends[first]);
+    if (chance(g, 30))
+        fprintf(g->out, "  - disconnect: {conn: q%u, at: h%u}\n", index, ends[!first]);
+    for (unsigned end = 0; end < (ends[0] == ends[1] ? 1 : 2); end++) {
+        fprintf(g->out, "  - expect_cm_event: {conn: q%u, at: h%u, type: DISCONNECTED, status: SUCCESS}\n", index,
+                ends[end]);
+        fprintf(g->out, "  - expect_cm_state: {conn: q%u, at: h%u, state: IDLE, within: 100s}\n", index, ends[end]);
+    }
+}
+
+/* Closes some connections, and opens some of those again for more traffic. */
+static void write_cm_steps(struct generator *g)
+{
+    bool all_open = true;
+
+    for (unsigned index = 0; index < g->connection_count; index++) {
+        if (!g->connections[index].through_cm || chance(g, 40))
+            continue;
+        write_disconnect(g, index);
+        if (chance(g, 30))
+            all_open = false;
+        else
+            fprintf(g->out, "  - connect: {conn: q%u}\n", index);
+    }
+    for (unsigned left = all_open ? below(g, 4) : 0; left; left--)
+        write_step(g);
+}
+
 void generate_scenario(uint64_t seed, FILE *out)
 {
     struct generator generator = {.rng = rng_stream(seed, 0), .out = out}, *g = &generator;
@@ -332,6 +396,7 @@ void generate_scenario(uint64_t seed, FILE *out)
     g->weather = PICK(g, WEATHER_AIMED, WEATHER_AIMED, WEATHER_LIGHT, WEATHER_STORM, WEATHER_STORM, WEATHER_DOOMED);
     g->timeout = g->weather == WEATHER_DOOMED ? PICK(g, 1, 3, 6) : PICK(g, 6, 7, 14);
     g->connection_count = 1 + below(g, PICK(g, 1, MAX_CONNECTIONS));
+    g->uses_cm = seed % CM_SHARE == 1;
     fprintf(out, "seed: %" PRIu64 "\n", seed);
     if (chance(g, 20))
         fprintf(out, "short_of_wrap: %u\n", 1 + below(g, 20));
@@ -346,4 +411,6 @@ void generate_scenario(uint64_t seed, FILE *out)
     fputs("steps:\n", out);
     for (unsigned left = 1 + below(g, 10); left; left--)
         write_step(g);
+    if (g->uses_cm)
+        write_cm_steps(g);
 }

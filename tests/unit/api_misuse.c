@@ -155,3 +155,22 @@ TEST(library_misuse, a_handler_cannot_change_what_is_being_listed)
     destroy_objects(&all, 0);
     CHECK_EQ(rnicsim_destroy(pair.sim), 0);
 }
+
+TEST(library_misuse, a_cm_id_that_is_null_or_destroyed_is_refused)
+{
+    struct pair pair;
+    struct rnicsim_cm_id *ids[2] = {NULL};
+
+    pair_open(&pair, NULL);
+    CHECK_EQ(rnicsim_cm_create_id(pair.ends[0].device, &pair, RNICSIM_CM_PS_TCP, &ids[1]), 0);
+    CHECK_EQ(rnicsim_cm_destroy_id(ids[1]), 0);
+    for (int i = 0; i < 2; i++) {
+        REFUSED(rnicsim_cm_listen(ids[i], 0));
+        REFUSED(rnicsim_cm_connect(ids[i], NULL));
+        REFUSED(rnicsim_cm_reject(ids[i], NULL, 0));
+        REFUSED(rnicsim_cm_send_mra(ids[i], 20));
+        REFUSED(rnicsim_cm_destroy_id(ids[i]));
+        CHECK(!rnicsim_cm_state(ids[i]) && !rnicsim_cm_context(ids[i]));
+    }
+    rnicsim_destroy(pair.sim);
+}

@@ -90,8 +90,6 @@ TEST(scenario_errors, connections)
         {"- {from: a, to: c}", "s.yaml:2:17: error: connections[0].to: no host is named \"c\"", "choose a or b"},
         {"- {transport: tid}", "s.yaml:2:15: error: connections[0].transport: \"tid\" is not supported by this release",
          "rc"},
-        {"- {setup: cm}", "s.yaml:2:11: error: connections[0].setup: \"cm\" is not supported by this release",
-         "direct"},
         {"- {psn: 0x1000000}", "s.yaml:2:9: error: connections[0].psn: 0x1000000 is out of range", "0 to 0xffffff"},
         {"- {from: a, to: b}\n- {from: a, to: b, name: q}",
          "s.yaml:3:26: error: connections[1].name: another connection is named \"q\"", "s.yaml:2:3"},

@@ -106,6 +106,7 @@ TEST(scenario_table, examples_in_the_guides_load)
     check_examples("docs/scenario.md");
     check_examples("docs/control-path.md");
     check_examples("docs/faults.md");
+    check_examples("docs/cm.md");
 }
 
 TEST(scenario_table, no_key_is_a_boolean_in_yaml_1_1)

@@ -2,6 +2,7 @@
 
 #include "base/bytes.h"
 #include "hostif/qed/extension_layout.h"
+#include "hostif/qed/ll2_layout.h"
 #include "hostif/qed/ramrods.h"
 
 _Static_assert(QED_FUNC_INIT_BYTES <= QED_MAX_COMMAND_DATA && QEDX_QP_BYTES <= QED_MAX_COMMAND_DATA,
@@ -28,6 +29,7 @@ struct ramrod {
 
 #define COMMON(name)    QED_PROTOCOL_COMMON, QED_COMMON_##name
 #define ROCE(name)      QED_PROTOCOL_ROCE, QED_RDMA_##name
+#define LL2(name)       QED_PROTOCOL_CORE, QED_LL2_##name
 #define EXTENSION(name) QEDX_PROTOCOL, QEDX_##name
 #define NO_DATA         0, NULL
 #define NO_RESULT       0, NULL
@@ -58,6 +60,10 @@ static const struct ramrod ramrods[] = {
     {ROCE(CREATE_QP1), NO_CID, COMMAND_IGNORED, NO_DATA, NO_RESULT},
     {ROCE(DESTROY_QP1), NO_CID, COMMAND_IGNORED, NO_DATA, NO_RESULT},
     {ROCE(FUNC_UPDATE), NO_CID, COMMAND_IGNORED, NO_DATA, NO_RESULT},
+    {LL2(RX_START), NO_CID, COMMAND_START_QP1_RECEIVES, QED_LL2_RX_START_BYTES, qed_decode_ll2_rx_start, NO_RESULT},
+    {LL2(TX_START), NO_CID, COMMAND_START_QP1_SENDS, QED_LL2_TX_START_BYTES, qed_decode_ll2_tx_start, NO_RESULT},
+    {LL2(RX_STOP), NO_CID, COMMAND_STOP_QP1_RECEIVES, NO_DATA, NO_RESULT},
+    {LL2(TX_STOP), NO_CID, COMMAND_STOP_QP1_SENDS, NO_DATA, NO_RESULT},
     {EXTENSION(SET_TIMEOUT), REQUESTER, COMMAND_MODIFY_QP, QEDX_TIMEOUT_BYTES, qedx_decode_set_timeout, NO_RESULT},
     {EXTENSION(ALLOCATE_QP), WHOLE_QP, COMMAND_CREATE_QP, QEDX_ALLOCATE_BYTES, qedx_decode_allocate, NO_RESULT},
     {EXTENSION(MODIFY_QP), WHOLE_QP, COMMAND_MODIFY_QP, QEDX_QP_BYTES, qedx_decode_modify, NO_RESULT},
@@ -123,7 +129,7 @@ static void decode_subject(enum subject subject, struct command *command, struct
     }
 }
 
-/* Ethernet, LL2 and the rest of the function's housekeeping complete with no action. */
+/* Ethernet and the rest of the function's housekeeping complete with no action. */
 static bool is_ignored_protocol(uint8_t protocol)
 {
     return protocol == QED_PROTOCOL_CORE || protocol == QED_PROTOCOL_ETHERNET || protocol == QED_PROTOCOL_COMMON;

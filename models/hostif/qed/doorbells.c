@@ -46,9 +46,8 @@ static struct outcome decode_by_cid(const struct qed_doorbell_map *map, uint32_t
         return wrong("a cid's doorbell is one aligned write of 4 bytes");
     if (cid < map->core_start || cid >= map->cid_end)
         return wrong("that is not the doorbell of a core or Ethernet cid");
-    if (cid != map->core_start)
-        return silent; /* Ethernet and LL2 queues are not modelled */
-    *doorbell = (struct doorbell){DOORBELL_COMMAND, cid, field_get(value, QED_DOORBELL_PRODUCER), CQ_ARM_NONE};
+    *doorbell = (struct doorbell){cid == map->core_start ? DOORBELL_COMMAND : DOORBELL_RAW, cid,
+                                  field_get(value, QED_DOORBELL_PRODUCER), CQ_ARM_NONE};
     return rings;
 }
 

@@ -31,7 +31,7 @@ void qed_decode_result_address(const uint8_t *data, struct command *command, str
     verdict_require(verdict, command->result_address != 0, "result address");
 }
 
-static void set_status_index(struct notify_ring_attrs *ring, uint16_t block, uint8_t slot, struct verdict *verdict)
+void qed_decode_status_index(struct notify_ring_attrs *ring, uint16_t block, uint8_t slot, struct verdict *verdict)
 {
     ring->status_block = (uint16_t)verdict_range(verdict, block, 0, QED_STATUS_BLOCKS - 1, "status block");
     ring->status_slot = (uint8_t)verdict_range(verdict, slot, 0, QED_STATUS_SLOTS - 1, "status block slot");
@@ -40,8 +40,8 @@ static void set_status_index(struct notify_ring_attrs *ring, uint16_t block, uin
 void qed_decode_pf_start(const uint8_t *data, struct command *command, struct verdict *verdict)
 {
     command->event_ring.ring = qed_decode_ring(data + QED_PF_START_EQ_PAGE_LIST, data[QED_PF_START_EQ_PAGES], verdict);
-    set_status_index(&command->event_ring, load_le16(data + QED_PF_START_STATUS_BLOCK), data[QED_PF_START_STATUS_SLOT],
-                     verdict);
+    qed_decode_status_index(&command->event_ring, load_le16(data + QED_PF_START_STATUS_BLOCK),
+                            data[QED_PF_START_STATUS_SLOT], verdict);
 }
 
 void qed_decode_func_init(const uint8_t *data, struct command *command, struct verdict *verdict)
@@ -53,7 +53,7 @@ void qed_decode_func_init(const uint8_t *data, struct command *command, struct v
         struct notify_ring_attrs *queue = &command->notify.queues[i];
 
         queue->ring = qed_decode_ring(cnq + QED_CNQ_PAGE_LIST, cnq[QED_CNQ_PAGES], verdict);
-        set_status_index(queue, load_le16(cnq + QED_CNQ_STATUS_BLOCK), cnq[QED_CNQ_STATUS_SLOT], verdict);
+        qed_decode_status_index(queue, load_le16(cnq + QED_CNQ_STATUS_BLOCK), cnq[QED_CNQ_STATUS_SLOT], verdict);
         queue->consumer_zone =
             (uint16_t)verdict_range(verdict, load_le16(cnq + QED_CNQ_ZONE), 0, QED_QUEUE_ZONES - 1, "queue zone");
     }

@@ -1,6 +1,7 @@
 #include "transport/ib/inbound.h"
 
 #include "queue/multicast.h"
+#include "queue/qp1.h"
 #include "queue/qp_error.h"
 #include "transport/ib/requester.h"
 #include "transport/ib/responder.h"
@@ -33,6 +34,8 @@ enum reason ib_receive(struct chip *chip, const struct inbound_packet *packet, p
     const struct pkt_desc *desc = &packet->parsed.desc;
     struct qp *qp = qp_find(chip, desc->dest_qp & ~QPN_PREFIX);
 
+    if (desc->dest_qp == QP1_NUMBER)
+        return qp1_receive(chip, packet->frame, &packet->parsed, packet->port, ready);
     /* No QP has the multicast number, since it is odd. */
     if (!qp || qp_number(qp) != desc->dest_qp)
         return desc->dest_qp == MULTICAST_QPN ? receive_multicast(chip, packet, ready) : REASON_NO_SUCH_QP;

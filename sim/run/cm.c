@@ -1,0 +1,431 @@
+/* What an application does with librdmacm: it listens, connects and accepts, and follows its ids' events. */
+#include "run/cm.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cm/agent.h"
+#include "fabric/address.h"
+#include "run/control.h"
+
+/* rping's, and below the ports that connecting picks. Each connection to a host takes the next. */
+#define FIRST_PORT 7174
+
+static bool is_managed(const struct managed *managed)
+{
+    return managed->ends[0];
+}
+
+static bool is_needed(const struct scenario *scenario)
+{
+    for (uint32_t i = 0; i < scenario->connection_count; i++) {
+        if (scenario->connections[i].setup != SCENARIO_SETUP_DIRECT)
+            return true;
+    }
+    for (uint32_t i = 0; i < scenario->step_count; i++) {
+        if (scenario->steps[i].cm)
+            return true;
+    }
+    return false;
+}
+
+static struct managed_end *manage_ends(const struct side *side)
+{
+    struct managed_end *ends = must_calloc(side->connection->count, sizeof *ends);
+
+    for (uint32_t copy = 0; copy < side->connection->count; copy++) {
+        ends[copy].end = &side->ends[copy];
+        list_init(&ends[copy].events);
+        side->ends[copy].state = RNICSIM_QPS_RESET;
+        side->ends[copy].unconnected = true;
+    }
+    return ends;
+}
+
+struct manager *manager_create(struct runner *runner)
+{
+    const struct scenario *scenario = runner->scenario;
+
+    if (!is_needed(scenario))
+        return NULL;
+
+    struct manager *manager = must_calloc(1, sizeof *manager);
+    uint16_t *ports_taken = must_calloc(scenario->host_count, sizeof *ports_taken);
+
+    manager->runner = runner;
+    manager->connections = must_calloc(scenario->connection_count, sizeof *manager->connections);
+    for (size_t i = 0; i < scenario->connection_count; i++) {
+        struct side *sides = &runner->sides[2 * i];
+
+        if (scenario->connections[i].setup != SCENARIO_SETUP_DIRECT)
+            manager->connections[i] = (struct managed){.manager = manager,
+                                                       .sides = sides,
+                                                       .ends = {manage_ends(&sides[0]), manage_ends(&sides[1])},
+                                                       .port = FIRST_PORT + ports_taken[scenario->connections[i].to]++};
+    }
+    free(ports_taken);
+    manager_watch_states(manager);
+    return manager;
+}
+
+static void each_end(struct manager *manager, void (*visit)(struct managed_end *))
+{
+    for (uint32_t i = 0; i < manager->runner->scenario->connection_count; i++) {
+        const struct managed *managed = &manager->connections[i];
+
+        for (uint32_t copy = 0; is_managed(managed) && copy < managed->sides->connection->count; copy++) {
+            visit(&managed->ends[0][copy]);
+            visit(&managed->ends[1][copy]);
+        }
+    }
+}
+
+static void free_events(struct managed_end *managed)
+{
+    for (struct list *node = managed->events.next, *next; node != &managed->events; node = next) {
+        next = node->next;
+        free(CONTAINER_OF(node, struct kept_event, link));
+    }
+}
+
+void manager_destroy(struct manager *manager)
+{
+    if (!manager)
+        return;
+    each_end(manager, free_events);
+    for (uint32_t i = 0; i < manager->runner->scenario->connection_count; i++) {
+        free(manager->connections[i].ends[0]);
+        free(manager->connections[i].ends[1]);
+    }
+    free(manager->connections);
+    free(manager);
+}
+
+static void drop_id(struct rnicsim_cm_id **id)
+{
+    if (*id)
+        (void)rnicsim_cm_destroy_id(*id);
+    *id = NULL;
+}
+
+static void drop_ids(struct managed_end *managed)
+{
+    drop_id(&managed->request);
+    drop_id(&managed->id);
+}
+
+void manager_close(struct manager *manager)
+{
+    for (uint32_t i = 0; manager && i < manager->runner->scenario->connection_count; i++)
+        drop_id(&manager->connections[i].listener);
+    if (manager)
+        each_end(manager, drop_ids);
+}
+
+bool manager_holds_requests(const struct manager *manager)
+{
+    for (uint32_t i = 0; manager && i < manager->runner->side_count; i++) {
+        const struct side *side = &manager->runner->sides[i];
+
+        for (const struct end *end = side->ends; end < side->ends + side->connection->count; end++) {
+            if (end->unconnected && end->sending.step < manager->runner->released)
+                return true;
+        }
+    }
+    return false;
+}
+
+/* ---- What the connection's keys mean to the CM ---- */
+
+static struct rnicsim_cm_addr address_of(const struct side *side, uint16_t port)
+{
+    const struct scenario_connection *connection = side->connection;
+    const bool ipv6 = connection->encapsulation == RNICSIM_GID_INDEX_IPV6;
+    struct rnicsim_cm_addr address = {.port = port};
+
+    endpoint_gid((struct endpoint){side->app->host->site.host, (uint8_t)(connection->port - 1)},
+                 ipv6 ? GID_IPV6 : GID_IPV4, address.ip.raw);
+    return address;
+}
+
+/* The keys that the CM's messages have no field for, as rdma_set_option() would set them. */
+static void tune_qp(struct rnicsim_qp *qp, struct rnicsim_qp_attr *attr)
+{
+    const struct end *end = rnicsim_qp_context(qp);
+    const struct scenario_connection *connection = end->side->connection;
+
+    side_select_vlan(end->side);
+    attr->timeout = attr->alt_timeout = connection->timeout;
+    attr->min_rnr_timer = connection->min_rnr_timer;
+    attr->ah_attr.static_rate = attr->alt_ah_attr.static_rate = connection->static_rate;
+}
+
+static int set_options(struct rnicsim_cm_id *id, const struct side *side)
+{
+    const struct scenario_connection *connection = side->connection;
+    struct rnicsim_cm_options options;
+
+    rnicsim_cm_get_options(id, &options);
+    options.response_timeout = connection->cm.response_timeout;
+    options.max_retries = connection->cm.max_retries;
+    options.packet_lifetime = connection->cm.packet_lifetime;
+    options.mra_timeout = connection->cm.mra_timeout;
+    options.mra_policy = connection->cm.mra;
+    options.path_mtu = scenario_mtu_code(connection->mtu);
+    /* Each side offers the PSN that it will receive first. */
+    options.starting_psn = side_is_from(side) ? connection->reverse_psn : connection->psn;
+    options.tos = connection->traffic_class;
+    options.sl = connection->service_level;
+    options.roce_v1 = connection->encapsulation == RNICSIM_GID_INDEX_ROCE_V1;
+    options.vlan = connection->vlan != 0;
+    options.alternate_path = connection->alternate_path;
+    options.wait_in_rtr = connection->cm.wait_in_rtr;
+    id->wants_grh = connection->grh;
+    side_select_vlan(side);
+    return rnicsim_cm_set_options(id, &options);
+}
+
+static struct rnicsim_cm_conn_param terms_of(const struct end *end, const uint8_t *data, uint8_t length)
+{
+    const struct scenario_connection *connection = end->side->connection;
+
+    return (struct rnicsim_cm_conn_param){.private_data = data,
+                                          .private_data_len = length,
+                                          .responder_resources = connection->read_depth,
+                                          .initiator_depth = connection->read_depth,
+                                          .flow_control = connection->credits,
+                                          .retry_count = connection->retry_cnt,
+                                          .rnr_retry_count = connection->rnr_retry};
+}
+
+/* ---- Events ---- */
+
+static struct cm_raised describe(const struct runner *runner, const struct rnicsim_cm_event *event)
+{
+    const bool rejected = event->event == RNICSIM_CM_EVENT_REJECTED;
+    const int error = rejected ? ECONNREFUSED : -event->status;
+    struct cm_raised raised = {.type = event->event,
+                               .status = error > 0 ? strerrorname_np(error) : scenario_result_name(0),
+                               .reason = rejected ? (uint16_t)event->status : 0,
+                               .time = event->time_ps - runner->origin,
+                               .data_length = event->private_data_len};
+
+    memcpy(raised.data, event->private_data, raised.data_length);
+    while (raised.data_length && !raised.data[raised.data_length - 1])
+        raised.data_length--;
+    return raised;
+}
+
+static void keep(struct managed_end *managed, const struct cm_raised *event)
+{
+    struct runner *runner = runner_of(managed->end);
+
+    managed->end->side->app->result->cm_events[event->type]++;
+    if (runner->manager->setting_up && managed->end->side->connection->setup == SCENARIO_SETUP_CM) {
+        setup_note_event(runner->manager, managed->end, event);
+        return;
+    }
+
+    struct kept_event *kept = must_calloc(1, sizeof *kept);
+
+    kept->event = *event;
+    list_append(&managed->events, &kept->link);
+}
+
+/* Posts that were held back are made now: they succeed if the state is RTS, and are flushed if it is ERR. */
+static void let_post(struct end *end, enum rnicsim_qp_state state)
+{
+    if (!end->qp)
+        return;
+    end->state = state;
+    end->unconnected = end->paused = false;
+    poster_wake(&end->sending);
+    poster_wake(&end->receiving);
+}
+
+static void on_event(void *context, const struct rnicsim_cm_event *event)
+{
+    struct managed_end *managed = context;
+    struct end *end = managed->end;
+    const struct cm_raised raised = describe(runner_of(end), event);
+
+    if (event->event >= SCENARIO_CM_EVENT_COUNT)
+        return;
+    keep(managed, &raised);
+    if (event->id == managed->request) {
+        drop_id(&managed->request); /* its sender has given up */
+    } else if (event->event == RNICSIM_CM_EVENT_ESTABLISHED) {
+        let_post(end, RNICSIM_QPS_RTS);
+    } else if (event->event == RNICSIM_CM_EVENT_TIMEWAIT_EXIT) {
+        drop_id(&managed->id); /* an idle id would ignore a late DREQ, where an unknown one draws a DREP */
+    } else if (event->event == RNICSIM_CM_EVENT_DISCONNECTED) {
+        (void)rnicsim_cm_disconnect(event->id, NULL, 0);
+        if (end->qp)
+            end->state = RNICSIM_QPS_ERR;
+    }
+}
+
+/* NULL if the request is none of the connection's, as an injected one may be. */
+static struct managed_end *end_for_request(const struct managed *managed, const struct rnicsim_cm_event *event)
+{
+    const struct app *requester = managed->sides->app;
+    const struct end *active = find_end(requester->runner, requester->host->site.host, event->conn.qp_num);
+
+    return active && active->side == managed->sides && active->peer->qp ? managed_end_of(active->peer) : NULL;
+}
+
+static void on_request(void *context, const struct rnicsim_cm_event *event)
+{
+    const struct managed *managed = context;
+    struct managed_end *passive = end_for_request(managed, event);
+    struct cm_raised raised = describe(managed->manager->runner, event);
+
+    if (!passive) {
+        (void)rnicsim_cm_destroy_id(event->id);
+        return;
+    }
+    drop_id(&passive->request);
+    passive->request = event->id;
+    rnicsim_cm_set_handler(event->id, on_event, passive);
+    keep(passive, &raised);
+
+    const int error = managed->manual ? 0 : managed_accept(passive, NULL, 0);
+
+    if (error) {
+        raised = (struct cm_raised){.type = RNICSIM_CM_EVENT_CONNECT_ERROR,
+                                    .status = strerrorname_np(-error),
+                                    .time = runner_time(managed->manager->runner)};
+        keep(passive, &raised);
+    }
+}
+
+/* ---- Calls ---- */
+
+int managed_listen(struct managed *managed, bool manual)
+{
+    const struct side *side = &managed->sides[1];
+    const struct rnicsim_cm_addr address = address_of(side, managed->port);
+
+    managed->manual = manual;
+    if (managed->listener)
+        return 0;
+
+    int error = rnicsim_cm_create_id(side->app->device, NULL, RNICSIM_CM_PS_TCP, &managed->listener);
+
+    if (error)
+        return error;
+    rnicsim_cm_set_handler(managed->listener, on_request, managed);
+    error = set_options(managed->listener, side);
+    error = error ? error : rnicsim_cm_bind_addr(managed->listener, &address);
+    return error ? error : rnicsim_cm_listen(managed->listener, 0);
+}
+
+static int start_cm(const struct app *app)
+{
+    struct rnicsim_cm_id *id = NULL;
+    const int error = rnicsim_cm_create_id(app->device, NULL, RNICSIM_CM_PS_TCP, &id);
+
+    drop_id(&id);
+    return error;
+}
+
+int manager_start_host(struct app *app)
+{
+    const struct runner *runner = app->runner;
+    int error = app->needs_cm ? start_cm(app) : 0;
+
+    for (uint32_t i = 0; app->needs_cm && !error && i < runner->scenario->connection_count; i++) {
+        const struct scenario_connection *connection = &runner->scenario->connections[i];
+
+        if (connection->setup == SCENARIO_SETUP_CM && &runner->apps[connection->to] == app)
+            error = managed_listen(&runner->manager->connections[i], false);
+    }
+    return error;
+}
+
+/* Gives the end's QP to a new id, as good as new, and posts its receives. */
+static int attach(struct managed_end *managed)
+{
+    struct end *end = managed->end;
+    int error = managed->used ? end_reset(end, managed_of(end->side)->released) : 0;
+
+    end->unconnected = true;
+    managed->id->tune = tune_qp;
+    error = error ? error : rnicsim_cm_attach_qp(managed->id, end->qp);
+    if (error)
+        return error;
+    managed->used = true;
+    end_leave_reset(end);
+    return 0;
+}
+
+int managed_connect(struct managed_end *active, const uint8_t *data, uint8_t length)
+{
+    struct end *end = active->end;
+    const struct rnicsim_cm_addr source = address_of(end->side, 0);
+    const struct rnicsim_cm_addr destination = address_of(end->side->peer, managed_of(end->side)->port);
+    const struct rnicsim_cm_conn_param terms = terms_of(end, data, length);
+    struct rnicsim_cm_id_attr attr;
+
+    drop_id(&active->id);
+    managed_of(end->side)->released = runner_of(end)->released;
+    /* What later steps post there, receives too, is for the QP that the accept will have reset. */
+    end->peer->unconnected = end->peer->paused = true;
+
+    int error = rnicsim_cm_create_id(end->side->app->device, NULL, RNICSIM_CM_PS_TCP, &active->id);
+
+    if (error)
+        return error;
+    rnicsim_cm_set_handler(active->id, on_event, active);
+    rnicsim_cm_query_id(active->id, &attr);
+    active->comm_id = attr.local_comm_id;
+    error = set_options(active->id, end->side);
+    error = error ? error : rnicsim_cm_resolve_addr(active->id, &source, &destination);
+    error = error ? error : attach(active);
+    return error ? error : rnicsim_cm_connect(active->id, &terms);
+}
+
+int managed_accept(struct managed_end *passive, const uint8_t *data, uint8_t length)
+{
+    const struct rnicsim_cm_conn_param terms = terms_of(passive->end, data, length);
+
+    if (!passive->end->qp)
+        return -EINVAL;
+    drop_id(&passive->id);
+    passive->id = passive->request;
+    passive->request = NULL;
+
+    const int error = attach(passive);
+
+    return error ? error : rnicsim_cm_accept(passive->id, &terms);
+}
+
+int managed_reject(struct managed_end *passive, const uint8_t *data, uint8_t length)
+{
+    const int error = rnicsim_cm_reject(passive->request, data, length);
+
+    drop_id(&passive->request);
+    return error;
+}
+
+int managed_disconnect(struct managed_end *managed, const uint8_t *data, uint8_t length)
+{
+    if (!managed->id)
+        return managed->used ? 0 : -EINVAL;
+
+    const int error = rnicsim_cm_disconnect(managed->id, data, length);
+
+    if (!error)
+        let_post(managed->end, RNICSIM_QPS_ERR);
+    return error;
+}
+
+const char *managed_state(const struct managed_end *managed)
+{
+    const struct side *side = managed->end->side;
+
+    if (managed->request || managed->id)
+        return rnicsim_cm_state(managed->request ? managed->request : managed->id);
+    return !side_is_from(side) && managed_of(side)->listener && !managed->used ? "LISTEN" : "IDLE";
+}

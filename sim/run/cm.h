@@ -1,0 +1,116 @@
+/* Connections that go through the connection manager. The runner plays the application at both of their ends.
+ *
+ *   cm.c        keeps the ids, and handles their events     cm_steps.c  the set-up after time 0, and the steps
+ *   cm_time.c   runs the scheduler and the CM's worker      reboot.c    makes a host's objects again
+ *
+ * Functions that return an int block, and return 0 or a negative errno. */
+#pragma once
+
+#include "run/runner.h"
+
+struct kept_event {
+    struct list link;
+    struct cm_raised event;
+};
+
+/* The CM's side of one end. */
+struct managed_end {
+    struct end *end;
+    struct rnicsim_cm_id *id;      /* to which its QP is attached; or NULL */
+    struct rnicsim_cm_id *request; /* at `to`: one that awaits its answer; or NULL */
+    uint32_t comm_id;              /* at `from`: of its latest REQ */
+    bool used;                     /* its QP has left RESET */
+    struct list events;            /* that no step has taken */
+};
+
+struct managed {
+    struct manager *manager;
+    struct side *sides;          /* `from`, then `to` */
+    struct managed_end *ends[2]; /* likewise, each with its copies; NULL for a direct connection */
+    struct rnicsim_cm_id *listener;
+    uint16_t port;
+    bool manual;
+    uint32_t released; /* the runner's, at the last connect: later posts are for the new connection */
+};
+
+struct manager {
+    struct runner *runner;
+    struct managed *connections; /* one for each of the scenario's */
+    struct listener listener;
+    uint32_t lingering_hosts; /* whose CM has timers, all of them for timewait */
+    bool recount;
+    /* Of the set-up */
+    bool setting_up, setup_failed;
+    uint32_t next_connection;
+    uint64_t ends_awaited;
+    /* Of the set-up, or of the step that is being taken */
+    uint32_t index, next_copy;
+    picos_t deadline;
+};
+
+static inline struct managed *managed_of(const struct side *side)
+{
+    const struct runner *runner = side->app->runner;
+
+    return &runner->manager->connections[side->connection - runner->scenario->connections];
+}
+
+static inline struct managed_end *managed_end_of(const struct end *end)
+{
+    return &managed_of(end->side)->ends[!side_is_from(end->side)][end->copy];
+}
+
+/* ---- cm.c ---- */
+
+/* NULL if the scenario has neither such a connection nor a reboot. */
+struct manager *manager_create(struct runner *runner);
+void manager_destroy(struct manager *manager); /* accepts NULL */
+
+/* Starts the host's CM if a connection or an injected MAD needs it, and listens for those with `setup: cm`. */
+int manager_start_host(struct app *app);
+
+/* Destroys every id, as an application does before it closes. Accepts NULL. */
+void manager_close(struct manager *manager);
+
+/* Whether a request that has been released waits for its connection. Accepts NULL. */
+bool manager_holds_requests(const struct manager *manager);
+
+int managed_listen(struct managed *managed, bool manual);
+int managed_connect(struct managed_end *active, const uint8_t *data, uint8_t length);
+int managed_accept(struct managed_end *passive, const uint8_t *data, uint8_t length);
+int managed_reject(struct managed_end *passive, const uint8_t *data, uint8_t length);
+int managed_disconnect(struct managed_end *managed, const uint8_t *data, uint8_t length);
+const char *managed_state(const struct managed_end *managed);
+
+/* ---- cm_steps.c ---- */
+
+/* `index` is a step's, or NO_STEP for the set-up. */
+void manager_begin(struct manager *manager, uint32_t index);
+
+/* Does a part of it. Returns the time until which it has nothing to do unless the CM acts, or TIME_NEVER at its end. */
+picos_t manager_continue(struct manager *manager);
+
+/* Adds lines on the states of both ends, and on what their hosts have sent and lost. */
+void managed_add_clues(char **cause, const struct end *end);
+
+/* For an event that comes during the set-up. */
+void setup_note_event(struct manager *manager, const struct end *end, const struct cm_raised *event);
+
+/* ---- cm_time.c: these work without a manager too ---- */
+
+void manager_watch_states(struct manager *manager);
+
+/* As sched_run() and sched_advance(), but the CM's worker gets its turns, and may overrun the limit. The first counts a
+ * network with nothing but timewait timers as idle. */
+enum sched_outcome runner_run(struct runner *runner, picos_t limit);
+enum sched_outcome runner_advance(struct runner *runner, picos_t limit);
+
+/* How long the CM may rightly take to give up, and a step to stop waiting for it. */
+picos_t cm_patience(const struct scenario *scenario);
+
+/* Returns at the limit, or as soon as the CM has done anything. */
+enum sched_outcome runner_await_cm(struct runner *runner, picos_t limit);
+
+/* ---- reboot.c ---- */
+
+int reboot_host(struct app *app);
