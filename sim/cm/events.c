@@ -216,6 +216,8 @@ static bool see_to(struct notice *notice)
     case EVENT(ESTABLISHED):
         if (cm_id_state(id->core) == CM_ESTABLISHED)
             report_failure(event, EVENT(CONNECT_ERROR), attached_qp_advance(id, RNICSIM_QPS_RTS, NULL));
+        else if (id->qp && id->qp->attr.qp_state < RNICSIM_QPS_RTS)
+            (void)attached_qp_fail(id); /* a DREQ came right behind: what is posted now must be flushed, not refused */
         return true;
     case EVENT(UNREACHABLE):
     case EVENT(REJECTED):

@@ -11,9 +11,3 @@ void chores_run_one(struct chores *chores)
     chore->run(chore);
     chores->running = false;
 }
-
-void chores_run(struct chores *chores)
-{
-    while (chores_pending(chores))
-        chores_run_one(chores);
-}

@@ -37,6 +37,5 @@ static inline bool chores_pending(const struct chores *chores)
     return !chores->running && !list_empty(&chores->due);
 }
 
-/* These block. The first needs one to be pending. */
+/* Blocks. One must be pending. */
 void chores_run_one(struct chores *chores);
-void chores_run(struct chores *chores);

@@ -261,7 +261,10 @@ static void on_event(void *context, const struct rnicsim_cm_event *event)
         drop_id(&managed->id); /* an idle id would ignore a late DREQ, where an unknown one draws a DREP */
     } else if (event->event == RNICSIM_CM_EVENT_DISCONNECTED) {
         (void)rnicsim_cm_disconnect(event->id, NULL, 0);
-        if (end->qp)
+        /* An end that never got as far as RTS still holds its posts back. */
+        if (end->state < RNICSIM_QPS_RTS)
+            let_post(end, RNICSIM_QPS_ERR);
+        else if (end->qp)
             end->state = RNICSIM_QPS_ERR;
     }
 }

@@ -42,12 +42,21 @@ static uint32_t lingering_hosts(struct runner *runner)
     return manager->lingering_hosts;
 }
 
+static bool worker_is_due(const struct runner *runner)
+{
+    const struct world *world = runner->world;
+
+    return chores_pending(&world->chores) && !world->sched.halted && world->sched.now <= runner->time_limit;
+}
+
 /* Returns whether there was anything to do. */
 static bool run_worker(struct runner *runner)
 {
-    if (!chores_pending(&runner->world->chores) || runner->world->sched.halted)
+    if (!worker_is_due(runner))
         return false;
-    chores_run(&runner->world->chores);
+    do
+        chores_run_one(&runner->world->chores);
+    while (worker_is_due(runner) && runner_keep_going(runner));
     if (runner->manager)
         runner->manager->recount = true;
     return true;

@@ -299,6 +299,7 @@ struct run_result *run_scenario(const struct scenario *scenario, const struct ru
                                   .error = error,
                                   .verifying = scenario->payload == SCENARIO_PAYLOAD_VERIFY,
                                   .origin = TIME_NEVER,
+                                  .time_limit = TIME_NEVER,
                                   .quarantine = FIFO_OF(struct request),
                               }};
     struct runner *runner = &session.runner;

@@ -238,6 +238,7 @@ struct runner {
     bool verifying;
     bool all_forged; /* as a side's `forged`, for every connection */
     picos_t origin;
+    picos_t time_limit; /* --until */
 
     uint32_t released;         /* the steps before this one may post */
     uint32_t unfinished_steps; /* of those, not counting recv steps */

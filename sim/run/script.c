@@ -45,7 +45,8 @@ static bool may_go_on(struct script *script, enum sched_outcome outcome)
 {
     if (outcome == SCHED_HALTED)
         return end_run(script, RUN_MISMATCHED);
-    if (outcome == SCHED_LIMIT && script->sched->now >= script->limit)
+    /* The CM's worker can pass the limit by the commands that it has begun. */
+    if (script->sched->now > script->limit || (outcome == SCHED_LIMIT && script->sched->now == script->limit))
         return end_run(script, RUN_REACHED_UNTIL);
     return runner_keep_going(script->runner) || end_run(script, RUN_INTERRUPTED);
 }
@@ -250,6 +251,7 @@ void script_run(struct runner *runner)
         .limit = runner->origin + (options->has_until ? time_min(options->until, longest) : longest),
     };
 
+    runner->time_limit = script.limit;
     if (set_up_through_cm(&script))
         take_steps(&script);
     runner->result->sim_time = script.time - runner->origin;
