@@ -16,5 +16,8 @@ void *must_calloc(size_t count, size_t size) __attribute__((returns_nonnull, mal
 void *must_resize(void *memory, size_t count, size_t size) __attribute__((returns_nonnull));
 void *must_align(size_t alignment, size_t size) __attribute__((returns_nonnull, malloc)); /* not zeroed */
 
+/* Returns a table of `*count` items that has one at `index`, at least doubling it if need be. New items are zero. */
+void *must_cover(void *table, uint32_t *count, uint32_t index, size_t size) __attribute__((returns_nonnull));
+
 /* Aborts. It is a weak symbol, so that a program can report the cause and exit instead. */
 _Noreturn void out_of_memory(void);

@@ -35,11 +35,6 @@ static const struct {
     [CONTEXT_SRQ] = {"SRQ", ILT_SRQS, 0},
 };
 
-const char *context_kind_name(enum context_kind kind)
-{
-    return kinds[kind].name;
-}
-
 void context_cache_init(struct context_cache *cache, const struct site *site, const struct cache_config *config,
                         struct pcie *pcie, const struct ilt *ilt)
 {
@@ -154,15 +149,6 @@ static void hold_if_qp(struct context_cache *cache, enum context_kind kind, uint
         cache->held_qp = id & ~1U;
 }
 
-static void grow_directory(struct context_directory *directory, uint32_t id)
-{
-    uint32_t size = MAX(2 * directory->size, id + 1);
-
-    directory->entries = must_resize(directory->entries, size, sizeof *directory->entries);
-    memset(directory->entries + directory->size, 0, (size - directory->size) * sizeof *directory->entries);
-    directory->size = size;
-}
-
 void *context_create(struct context_cache *cache, enum context_kind kind, uint32_t id, uint32_t size)
 {
     struct context_directory *directory = &cache->directories[kind];
@@ -171,8 +157,7 @@ void *context_create(struct context_cache *cache, enum context_kind kind, uint32
     assert(size <= CONTEXT_MAX_BYTES && !context_exists(cache, kind, id));
     if (!locate(cache, kind, id, size, &address))
         return NULL;
-    if (id >= directory->size)
-        grow_directory(directory, id);
+    directory->entries = must_cover(directory->entries, &directory->size, id, sizeof *directory->entries);
     directory->entries[id].size = (uint16_t)size;
     directory->live++;
     hold_if_qp(cache, kind, id);

@@ -50,7 +50,6 @@ void context_cache_release(struct context_cache *cache);
 /* Forgets every context without touching host memory. */
 void context_cache_clear(struct context_cache *cache);
 
-const char *context_kind_name(enum context_kind kind);
 bool context_exists(const struct context_cache *cache, enum context_kind kind, uint32_t id);
 
 /* A zeroed context for an id that has none. NULL, and reported, if the ILT does not map it. */

@@ -48,13 +48,7 @@ static struct cq_context *edit_bound_cq(struct chip *chip, struct cq_binding bin
 
 static void check_toggle(struct chip *chip, uint32_t icid, bool toggle, const char *command)
 {
-    if (icid >= chip->cq_toggle_count) {
-        uint32_t count = MAX(2 * chip->cq_toggle_count, icid + 1);
-
-        chip->cq_toggles = must_resize(chip->cq_toggles, count, sizeof *chip->cq_toggles);
-        memset(chip->cq_toggles + chip->cq_toggle_count, 0, (count - chip->cq_toggle_count) * sizeof *chip->cq_toggles);
-        chip->cq_toggle_count = count;
-    }
+    chip->cq_toggles = must_cover(chip->cq_toggles, &chip->cq_toggle_count, icid, sizeof *chip->cq_toggles);
     if (chip->cq_toggles[icid].used && chip->cq_toggles[icid].last == toggle)
         SITE_MISTAKE(&chip->site, REASON_REPEATED_TOGGLE, "%s of CQ 0x%x repeats toggle %d", command, icid, toggle);
 }

@@ -1,7 +1,6 @@
 #include "queue/qp.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "hostif/qed/rings.h"
 #include "queue/multicast.h"
@@ -12,15 +11,6 @@
 _Static_assert(sizeof(struct requester_context) <= CONTEXT_MAX_BYTES, "a context must fit a cache line");
 _Static_assert(sizeof(struct responder_context) <= CONTEXT_MAX_BYTES, "a context must fit a cache line");
 _Static_assert(REASON_COUNT <= UINT8_MAX, "reasons are kept in a byte");
-
-static void grow_table(struct chip *chip, uint32_t index)
-{
-    uint32_t size = MAX(2 * chip->qp_table_size, index + 1);
-
-    chip->qps = must_resize(chip->qps, size, sizeof(struct qp *));
-    memset(chip->qps + chip->qp_table_size, 0, (size - chip->qp_table_size) * sizeof(struct qp *));
-    chip->qp_table_size = size;
-}
 
 static void end_send_pause(void *owner, struct timer *timer)
 {
@@ -44,8 +34,7 @@ struct qp *qp_obtain(struct chip *chip, uint32_t icid)
 
     if (qp)
         return qp;
-    if (icid / 2 >= chip->qp_table_size)
-        grow_table(chip, icid / 2);
+    chip->qps = must_cover(chip->qps, &chip->qp_table_size, icid / 2, sizeof(struct qp *));
     qp = chip->qps[icid / 2] = must_calloc(1, sizeof *qp);
     qp->icid = icid;
     qp->round = ++chip->last_round;

@@ -27,13 +27,7 @@ struct visitor {
 
 static void note_birth(struct births *births, uint32_t id, picos_t time)
 {
-    if (id >= births->size) {
-        uint32_t size = MAX(2 * births->size, id + 1);
-
-        births->times = must_resize(births->times, size, sizeof *births->times);
-        memset(births->times + births->size, 0, (size - births->size) * sizeof *births->times);
-        births->size = size;
-    }
+    births->times = must_cover(births->times, &births->size, id, sizeof *births->times);
     births->times[id] = time + 1;
 }
 

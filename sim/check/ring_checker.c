@@ -157,13 +157,7 @@ static struct watched_queue **slot_of(struct ring_checker *checker, uint32_t hos
     struct queue_table *table = &checker->tables[host];
     const uint32_t icid = (qpn & ~QPN_PREFIX) + !receive;
 
-    if (icid >= table->size) {
-        const uint32_t size = MAX(2 * table->size, icid + 1);
-
-        table->queues = must_resize(table->queues, size, sizeof(struct watched_queue *));
-        memset(table->queues + table->size, 0, (size - table->size) * sizeof(struct watched_queue *));
-        table->size = size;
-    }
+    table->queues = must_cover(table->queues, &table->size, icid, sizeof(struct watched_queue *));
     return &table->queues[icid];
 }
 

@@ -7,9 +7,6 @@
 #include "queue/receive_queue.h"
 #include "transport/ib/aeth.h"
 
-#define GRH_BYTES         40
-#define IPV4_HEADER_BYTES 20
-
 static const struct verdict executed;
 
 static struct verdict take_receive(struct request *request)
@@ -166,13 +163,13 @@ static struct verdict place_network_header(struct request *request)
 {
     const struct buffer_list buffers = receive_buffers(request);
     const struct inbound_packet *packet = request->packet;
-    const uint32_t length = request->desc->route.encap == ENCAP_ROCE_V2_IPV4 ? IPV4_HEADER_BYTES : GRH_BYTES;
-    uint8_t header[GRH_BYTES] = {0};
+    const uint32_t length = request->desc->route.encap == ENCAP_ROCE_V2_IPV4 ? IPV4_LENGTH : GRH_LENGTH;
+    uint8_t header[GRH_LENGTH] = {0};
 
     if (request->desc->route.encap == ENCAP_IB_LOCAL)
         return executed;
-    memcpy(header + GRH_BYTES - length, packet->frame->bytes + packet->parsed.network_offset, length);
-    return verdict_local_key(payload_store(request->chip, &buffers, 0, header, GRH_BYTES, &request->ready));
+    memcpy(header + GRH_LENGTH - length, packet->frame->bytes + packet->parsed.network_offset, length);
+    return verdict_local_key(payload_store(request->chip, &buffers, 0, header, GRH_LENGTH, &request->ready));
 }
 
 struct verdict datagram_execute(struct request *request)
@@ -187,10 +184,10 @@ struct verdict datagram_execute(struct request *request)
     struct verdict verdict = take_receive(request);
 
     if (!verdict.reason)
-        verdict = place_in_receive(request, GRH_BYTES);
+        verdict = place_in_receive(request, GRH_LENGTH);
     if (!verdict.reason)
         verdict = place_network_header(request);
     if (!verdict.reason)
-        complete_receive(request, GRH_BYTES + request->desc->payload_length);
+        complete_receive(request, GRH_LENGTH + request->desc->payload_length);
     return verdict;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "queue/qp.h"
+#include "wire/layout.h"
 #include "wire/parser.h"
 
 #define PSN_SPACE BIT(24)
@@ -21,7 +22,7 @@ static inline const uint8_t *inbound_payload(const struct inbound_packet *packet
 
 static inline enum link_layer route_link_layer(const struct pkt_route *route)
 {
-    return route->encap == ENCAP_IB_LOCAL || route->encap == ENCAP_IB_GLOBAL ? LINK_INFINIBAND : LINK_ETHERNET;
+    return encap_is_infiniband(route->encap) ? LINK_INFINIBAND : LINK_ETHERNET;
 }
 
 /* How many packets carry a message. An empty one takes one. */
