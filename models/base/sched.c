@@ -116,16 +116,37 @@ static void run_skipping(struct sched *sched, picos_t limit)
     }
 }
 
-static enum sched_outcome run(struct sched *sched, picos_t limit, bool while_busy)
+static void run_steps(struct sched *sched, picos_t limit, bool while_busy)
 {
-    sched->stopping = sched->halted;
     if (sched->every_cycle)
         run_every_cycle(sched, limit, while_busy);
     else
         run_skipping(sched, limit);
+}
+
+static void run_paced(struct sched *sched, picos_t limit)
+{
+    while (!sched->stopping && sched->now < limit) {
+        const struct heap_node *top = heap_top(&sched->due);
+        picos_t granted = time_min(limit, sched->pacer->grant(sched->pacer, top ? time_min(top->time, limit) : limit));
+
+        run_steps(sched, granted, true);
+        if (!sched->stopping)
+            sched->now = time_max(sched->now, granted);
+        sched->pacer->serve(sched->pacer);
+    }
+}
+
+static enum sched_outcome run(struct sched *sched, picos_t limit, bool while_busy)
+{
+    sched->stopping = sched->halted;
+    if (sched->pacer)
+        run_paced(sched, limit);
+    else
+        run_steps(sched, limit, while_busy);
     if (sched->stopping)
         return sched->halted ? SCHED_HALTED : SCHED_STOPPED;
-    if (!sched->due.count && while_busy)
+    if (!sched->due.count && while_busy && !sched->pacer)
         return SCHED_IDLE;
     sched->now = time_max(sched->now, limit);
     return SCHED_LIMIT;

@@ -18,6 +18,15 @@ struct block {
     struct sched *sched;
 };
 
+/* Holds simulated time back for something real. A paced scheduler is never idle, as input may come at any time. */
+struct pacer {
+    /* Nothing is due before `next`. May wait, and returns how far time may go: at least now, and perhaps past `next`.
+     */
+    picos_t (*grant)(struct pacer *pacer, picos_t next);
+    /* Time has gone that far. Takes the input that has come, between steps. It may stop the run, but not start one. */
+    void (*serve)(struct pacer *pacer);
+};
+
 /* A zeroed scheduler is ready for use. */
 struct sched {
     picos_t now;
@@ -25,7 +34,8 @@ struct sched {
     struct heap due;
     struct block **blocks;
     uint32_t block_count;
-    bool every_cycle; /* may be changed between runs */
+    struct pacer *pacer; /* borrowed; or NULL. It may be changed between runs */
+    bool every_cycle;    /* likewise */
     bool stopping;
     bool halted; /* set by sched_halt() */
 };

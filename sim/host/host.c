@@ -14,9 +14,10 @@ struct interrupt {
 __attribute__((cold)) static bool refuse_dma(struct host *host, const char *direction, uint64_t address,
                                              uint32_t length, enum dma_purpose purpose)
 {
-    char cause[128];
+    char cause[128] = "the host has no memory there";
 
-    memory_explain(&host->memory, address, length, cause, sizeof cause);
+    if (!host->bus)
+        memory_explain(&host->memory, address, length, cause, sizeof cause);
     SITE_MISTAKE(&host->site, REASON_DMA_FAILED, "DMA %s of %" PRIu32 " bytes at 0x%" PRIx64 " (%s): %s", direction,
                  length, address, dma_purpose_words(purpose), cause);
     return false;
@@ -25,6 +26,11 @@ __attribute__((cold)) static bool refuse_dma(struct host *host, const char *dire
 static bool dma_read(void *context, uint64_t address, void *data, uint32_t length, enum dma_purpose purpose)
 {
     struct host *host = context;
+
+    if (host->bus)
+        return host->bus->read(host->bus->host, address, data, length, purpose) ||
+               refuse_dma(host, "read", address, length, purpose);
+
     const uint8_t *bytes = memory_bytes(&host->memory, address, length);
 
     if (!bytes)
@@ -36,6 +42,11 @@ static bool dma_read(void *context, uint64_t address, void *data, uint32_t lengt
 static bool dma_write(void *context, uint64_t address, const void *data, uint32_t length, enum dma_purpose purpose)
 {
     struct host *host = context;
+
+    if (host->bus)
+        return host->bus->write(host->bus->host, address, data, length, purpose) ||
+               refuse_dma(host, "write", address, length, purpose);
+
     uint8_t *bytes = memory_bytes(&host->memory, address, length);
 
     if (!bytes)
@@ -55,6 +66,10 @@ static void raise_interrupt(void *context, uint32_t vector)
     struct host *host = context;
     picos_t due = host->site.sched->now + time_max(host->config.interrupt, 1);
 
+    if (host->bus) {
+        host->bus->interrupt(host->bus->host, vector);
+        return;
+    }
     *(struct interrupt *)fifo_push(&host->interrupts) = (struct interrupt){.due = due, .vector = vector};
     block_wake(&host->block, due);
 }

@@ -41,6 +41,8 @@ struct host {
     enum link_layer link_layer; /* likewise */
     uint16_t vlan;              /* likewise; 0 for none */
     picos_t cpu;                /* when software will have finished what it has begun */
+    /* NULL unless real software drives the NIC. DMA and interrupts then go there at once, and `memory` is unused. */
+    const struct host_port *bus;
     /* Runs in a step of the host's own block. Interrupts are dropped while it is NULL. */
     void (*interrupt_handler)(void *driver, uint32_t vector);
     void *driver;

@@ -4,6 +4,7 @@
 #include "run/result.h"
 #include "scenario/scenario.h"
 
+struct outsider;
 struct world;
 
 struct run_progress {
@@ -30,6 +31,7 @@ struct run_options {
     bool tear_down; /* at the end, destroy everything, close the drivers and look for leaks */
     /* Needs `tear_down`, which then follows the first step that fails. That failure is only a note. */
     const struct fail_case *fail_case;
+    struct outsider *outsiders; /* a list, or NULL. With any, the run is paced to the wall clock */
     /* Called at time 0, before the first step: the place to add listeners. */
     void (*prepare)(void *context, struct world *world);
     /* Called often. False ends the run as RUN_INTERRUPTED. */

@@ -8,6 +8,7 @@
 #include "nic/config.h"
 #include "scenario/cm.h"
 #include "scenario/control.h"
+#include "scenario/outside.h"
 #include "scenario/packet.h"
 #include "scenario/position.h"
 
@@ -28,6 +29,11 @@ struct profile {
 struct scenario_host {
     const char *name;
     const struct profile *profile;
+    enum scenario_software software;
+    enum scenario_guest guest;
+    const char *command;              /* of a guest: shell text; or NULL */
+    const struct scenario_wire *wire; /* NULL unless a socket of the user's leads to the host */
+    bool answers_rping;
 };
 
 enum scenario_payload {

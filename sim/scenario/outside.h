@@ -1,0 +1,22 @@
+/* Hosts whose software is real. */
+#pragma once
+
+#include <stdbool.h>
+
+enum scenario_software {
+    SCENARIO_SOFTWARE_SIMULATED, /* the reference driver, and the scenario's steps */
+    SCENARIO_SOFTWARE_ON_DEVICE, /* something real drives the host's NIC */
+    SCENARIO_SOFTWARE_ON_WIRE,   /* something real takes the place of the host and its NIC */
+};
+
+enum scenario_guest {
+    SCENARIO_GUEST_NONE,
+    SCENARIO_GUEST_QED,
+    SCENARIO_GUEST_RXE,
+};
+
+/* UNIX sockets, in the framing of QEMU's `-netdev stream` or `-netdev dgram`. */
+struct scenario_wire {
+    const char *listen, *connect; /* a stream has one of these, */
+    const char *local, *remote;   /* and datagrams have both of these */
+};
