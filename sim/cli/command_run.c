@@ -16,7 +16,7 @@
 static struct scenario *load(const struct arguments *arguments)
 {
     char *profiles = cli_installed_path(PROFILE_FOLDER);
-    struct scenario_input input = {arguments->operand, profiles, arguments->sets, arguments->set_count};
+    struct scenario_input input = {.path = arguments->operand, .profile_folder = profiles, .sets = arguments->sets, .set_count = arguments->set_count};
     struct scenario *scenario = scenario_load(&input, stderr);
 
     free(profiles);

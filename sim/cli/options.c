@@ -14,6 +14,7 @@ static const struct option_row {
     bool optional;     /* the value, which then must be joined on with "=" */
     const char *help;
 } option_rows[OPTION_COUNT] = {
+    [OPTION_SCENARIO] = {"--scenario", "FILE", false, "take hosts, faults, steps and expectations from this scenario"},
     [OPTION_SEED] = {"--seed", "N", false, "use this seed instead of the scenario's"},
     [OPTION_SET] = {"--set", "KEY=VALUE", false, "change a key of the scenario, such as link.rate=25Gbps; repeatable"},
     [OPTION_RTL] = {"--rtl", "PLUGIN", true, "run the RTL packet builder in lockstep, and send its bytes"},

@@ -7,6 +7,7 @@
 #include "base/time.h"
 
 enum option {
+    OPTION_SCENARIO,
     OPTION_SEED,
     OPTION_SET,
     OPTION_RTL,

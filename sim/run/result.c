@@ -144,6 +144,7 @@ const char *failure_kind_name(enum failure_kind kind)
         [FAILURE_HANG] = "hang",
         [FAILURE_PACKET] = "packet",
         [FAILURE_CONNECTION] = "connection",
+        [FAILURE_GUEST] = "guest",
     };
 
     return names[kind];

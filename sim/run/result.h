@@ -124,6 +124,7 @@ enum failure_kind {
     FAILURE_HANG,
     FAILURE_PACKET,
     FAILURE_CONNECTION, /* `setup: cm` did not connect */
+    FAILURE_GUEST,      /* its kernel warned, or it ended before its time */
 };
 
 struct packet_mismatch {

@@ -15,6 +15,13 @@ enum scenario_guest {
     SCENARIO_GUEST_RXE,
 };
 
+/* The command that the scenario is loaded for. */
+enum scenario_use {
+    SCENARIO_FOR_RUN,   /* there are no guests */
+    SCENARIO_FOR_VM,    /* the first host is a guest, and others may be */
+    SCENARIO_FOR_SERVE, /* the first host's software is on its device, and there are no guests */
+};
+
 /* UNIX sockets, in the framing of QEMU's `-netdev stream` or `-netdev dgram`. */
 struct scenario_wire {
     const char *listen, *connect; /* a stream has one of these, */

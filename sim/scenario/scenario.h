@@ -229,6 +229,8 @@ struct scenario_input {
     const char *profile_folder; /* holds the shipped NAME.yaml files; roce-100g works without it */
     const char *const *sets;    /* each "KEY=VALUE", applied in order; pass --seed N as "seed=N" or override after */
     size_t set_count;
+    enum scenario_use use;
+    enum scenario_guest nic; /* of the first host under `vm`; NONE leaves it to the scenario, and then it is qed */
 };
 
 /* NULL on bad input, after writing one error to `errors`. */
