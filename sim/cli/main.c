@@ -54,8 +54,14 @@ static void print_help(FILE *out)
 
 static void print_command_help(const struct command *command)
 {
-    printf("usage: rnicsim %s%s%s%s\n\n%s\n\noptions:\n", command->name, command->operand ? " " : "",
-           command->operand ? command->operand : "", command->options ? " [OPTION...]" : "", command->job);
+    const char *options = command->options ? " [OPTION...]" : "";
+
+    if (command->operand && strcmp(command->operand, OPERAND_COMMAND) == 0)
+        printf("usage: rnicsim %s%s %s", command->name, options, command->operand);
+    else
+        printf("usage: rnicsim %s%s%s%s", command->name, command->operand ? " " : "",
+               command->operand ? command->operand : "", options);
+    printf("\n\n%s\n\noptions:\n", command->job);
     options_print_help(command->options | OPTION_BIT(HELP), stdout);
 }
 

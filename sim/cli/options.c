@@ -15,6 +15,7 @@ static const struct option_row {
     const char *help;
 } option_rows[OPTION_COUNT] = {
     [OPTION_SCENARIO] = {"--scenario", "FILE", false, "take hosts, faults, steps and expectations from this scenario"},
+    [OPTION_NIC] = {"--nic", "KIND", false, "qed: the guest drives the simulated NIC; rxe: it faces it with Soft-RoCE"},
     [OPTION_SEED] = {"--seed", "N", false, "use this seed instead of the scenario's"},
     [OPTION_SET] = {"--set", "KEY=VALUE", false, "change a key of the scenario, such as link.rate=25Gbps; repeatable"},
     [OPTION_RTL] = {"--rtl", "PLUGIN", true, "run the RTL packet builder in lockstep, and send its bytes"},
@@ -26,6 +27,14 @@ static const struct option_row {
     [OPTION_FAIL_EACH] = {"--fail-each", "POINTS", true,
                           "fail each command, allocation, dma and interrupt in turn, and report leaks and hangs"},
     [OPTION_FAIL_CASE] = {"--fail-case", "CASE", false, "run one case of --fail-each, such as lose:command:5@a"},
+    [OPTION_KERNEL] = {"--kernel", "FILE", false, "boot this bzImage or vmlinux instead of Debian's kernel"},
+    [OPTION_MODULES] = {"--modules", "FOLDER", false, "modules that replace the guest's, or those of --kernel"},
+    [OPTION_KERNEL_ARGS] = {"--kernel-args", "TEXT", false, "add this to the kernel's command line"},
+    [OPTION_KERNEL_LOG] = {"--kernel-log", "FILE", false, "keep the kernel's log here instead of in the cache"},
+    [OPTION_QEMU] = {"--qemu", "PROGRAM", false, "use this instead of qemu-system-x86_64"},
+    [OPTION_ACCEL] = {"--accel", "NAME", false, "kvm or tcg; the default is kvm where it works"},
+    [OPTION_MEMORY] = {"--memory", "SIZE", false, "of each guest; the default is 1GiB"},
+    [OPTION_CPUS] = {"--cpus", "N", false, "of each guest; the default is 1"},
     [OPTION_HELP] = {"--help", NULL, false, "show this help"},
 };
 
@@ -117,22 +126,28 @@ static bool read_number(const struct arguments *arguments, enum option option, e
 
 bool arguments_parse(struct arguments *arguments, char *const *words, unsigned options, const char *operand)
 {
+    const bool takes_command = operand && strcmp(operand, OPERAND_COMMAND) == 0;
     bool past_options = false;
     uint64_t until = 0;
 
-    for (; *words; words++) {
-        if (!past_options && strcmp(*words, "--") == 0)
+    for (; *words && !arguments->words; words++) {
+        const bool is_option = !past_options && (*words)[0] == '-' && (*words)[1];
+
+        if (is_option && strcmp(*words, "--") == 0)
             past_options = true;
-        else if (!past_options && (*words)[0] == '-' && (*words)[1] ? !take_option(arguments, &words, options)
-                                                                    : !take_operand(arguments, *words, operand))
+        else if (!is_option && takes_command)
+            arguments->words = words;
+        else if (is_option ? !take_option(arguments, &words, options) : !take_operand(arguments, *words, operand))
             return false;
     }
-    if (operand && !arguments->operand && !arguments->given[OPTION_HELP]) {
-        cli_error("%s needs a %s", arguments->command, operand);
+    if (operand && !arguments->operand && !arguments->words && !arguments->given[OPTION_HELP]) {
+        cli_error("%s needs a %s", arguments->command, takes_command ? "COMMAND, after --" : operand);
         cli_note("'rnicsim %s --help' says more", arguments->command);
         return false;
     }
     if (!read_number(arguments, OPTION_SEED, QUANTITY_COUNT, &arguments->seed) ||
+        !read_number(arguments, OPTION_MEMORY, QUANTITY_SIZE, &arguments->memory) ||
+        !read_number(arguments, OPTION_CPUS, QUANTITY_COUNT, &arguments->cpus) ||
         !read_number(arguments, OPTION_UNTIL, QUANTITY_TIME, &until))
         return false;
     arguments->until = (picos_t)MIN(until, (uint64_t)TIME_NEVER);

@@ -8,6 +8,7 @@
 
 enum option {
     OPTION_SCENARIO,
+    OPTION_NIC,
     OPTION_SEED,
     OPTION_SET,
     OPTION_RTL,
@@ -18,23 +19,36 @@ enum option {
     OPTION_UNTIL,
     OPTION_FAIL_EACH,
     OPTION_FAIL_CASE,
+    OPTION_KERNEL,
+    OPTION_MODULES,
+    OPTION_KERNEL_ARGS,
+    OPTION_KERNEL_LOG,
+    OPTION_QEMU,
+    OPTION_ACCEL,
+    OPTION_MEMORY,
+    OPTION_CPUS,
     OPTION_HELP,
     OPTION_COUNT
 };
 
 #define OPTION_BIT(name) (1U << OPTION_##name)
 
+/* The operand of a command that runs a program: all the words from the first that is not an option. */
+#define OPERAND_COMMAND "-- COMMAND..."
+
 /* Texts are borrowed from the command line. */
 struct arguments {
     const char *program;
     const char *command;
     const char *operand;
+    char *const *words; /* of an OPERAND_COMMAND, up to a NULL; `operand` is then NULL */
     bool given[OPTION_COUNT];
     const char *values[OPTION_COUNT]; /* the last of each, or NULL */
     const char **sets;                /* every --set; the array is owned */
     size_t set_count;
     uint64_t seed;
     picos_t until;
+    uint64_t memory, cpus; /* 0 unless given */
 };
 
 /* Reads the words that follow the command's name, up to a NULL. `options` is a mask of those allowed; `operand` names
