@@ -38,3 +38,6 @@ void pci_server_handed_over(struct pci_server *server);
 
 enum pci_state pci_server_state(const struct pci_server *server);
 const char *pci_server_error(const struct pci_server *server); /* "" unless broken */
+
+/* How many of vfio-user's commands were well framed but wrong, and got an error. `first` is set to words for one. */
+uint64_t pci_server_refusals(const struct pci_server *server, const char **first);
