@@ -7,10 +7,24 @@
 
 void sched_add(struct sched *sched, struct block *block, picos_t period, picos_t (*step)(struct block *, picos_t))
 {
-    *block = (struct block){
-        .node.rank = sched->block_count, .step = step, .period = period, .wake = TIME_NEVER, .sched = sched};
+    const uint32_t rank = sched->block_count ? sched->blocks[sched->block_count - 1]->node.rank + 1 : 0;
+
+    *block = (struct block){.node.rank = rank, .step = step, .period = period, .wake = TIME_NEVER, .sched = sched};
     sched->blocks = must_resize(sched->blocks, sched->block_count + 1, sizeof(struct block *));
     sched->blocks[sched->block_count++] = block;
+}
+
+void sched_remove(struct block *block)
+{
+    struct sched *sched = block->sched;
+    uint32_t kept = 0;
+
+    block_sleep(block);
+    for (uint32_t i = 0; i < sched->block_count; i++) {
+        if (sched->blocks[i] != block)
+            sched->blocks[kept++] = sched->blocks[i];
+    }
+    sched->block_count = kept;
 }
 
 void sched_release(struct sched *sched)

@@ -47,8 +47,11 @@ enum sched_outcome {
     SCHED_HALTED,  /* by sched_halt() */
 };
 
-/* The block is borrowed for the life of the scheduler, and starts asleep. */
+/* The block is borrowed for the life of the scheduler, or until it is removed, and starts asleep. */
 void sched_add(struct sched *sched, struct block *block, picos_t period, picos_t (*step)(struct block *, picos_t));
+
+/* For a block that ends before the scheduler does. Not to be called from within a step. */
+void sched_remove(struct block *block);
 
 /* Does not touch the blocks. Afterwards, block_sleep() is still safe. */
 void sched_release(struct sched *sched);

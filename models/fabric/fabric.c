@@ -25,6 +25,7 @@ struct fabric {
     struct observer *observer;
     struct link_config link;
     struct fault_set faults;
+    struct outage_watcher watcher;
     struct net_switch *switches[FABRIC_MAX_PORTS]; /* NULL if two hosts share a cable */
     uint32_t host_count, port_count;
     struct uplink uplinks[];
@@ -135,6 +136,21 @@ void fabric_port_attach(struct fabric *fabric, struct endpoint endpoint, struct 
         uplink_of(fabric, other_end(endpoint))->far_end = inbound;
 }
 
+struct wire_port fabric_port_inbound(struct fabric *fabric, struct endpoint endpoint)
+{
+    assert(is_plugged(fabric, endpoint));
+    return fabric->switches[endpoint.port] ? switch_far_end(fabric->switches[endpoint.port], endpoint.host)
+                                           : uplink_of(fabric, other_end(endpoint))->far_end;
+}
+
+void fabric_learn_macs(struct fabric *fabric)
+{
+    for (unsigned port = 0; port < FABRIC_MAX_PORTS; port++) {
+        if (fabric->switches[port] && fabric->link.layer == LINK_ETHERNET)
+            switch_learn_macs(fabric->switches[port]);
+    }
+}
+
 struct wire_port fabric_entry(struct fabric *fabric, uint32_t host)
 {
     return fabric_port_entry(fabric, (struct endpoint){host, 0});
@@ -145,9 +161,29 @@ void fabric_attach(struct fabric *fabric, uint32_t host, struct wire_port inboun
     fabric_port_attach(fabric, (struct endpoint){host, 0}, inbound);
 }
 
+void fabric_watch_outages(struct fabric *fabric, struct outage_watcher watcher)
+{
+    fabric->watcher = watcher;
+}
+
+static void announce_outage(const struct fabric *fabric, const struct fault_match *match)
+{
+    const struct outage_watcher *watcher = &fabric->watcher;
+    const struct endpoint plug = {match->from, match->port};
+    const picos_t end = match->end ? match->end : TIME_NEVER;
+
+    if (!watcher->planned || !is_plugged(fabric, plug))
+        return;
+    watcher->planned(watcher->context, plug, match->start, end);
+    if (!fabric->switches[0])
+        watcher->planned(watcher->context, other_end(plug), match->start, end);
+}
+
 uint32_t fabric_add_fault(struct fabric *fabric, const struct wire_fault *fault)
 {
     assert(!wire_fault_problem(fault, fabric->host_count));
+    if (fault->action == FAULT_LINK_DOWN)
+        announce_outage(fabric, &fault->match);
     return fault_set_add(&fabric->faults, fault);
 }
 

@@ -38,6 +38,21 @@ void fabric_attach(struct fabric *fabric, uint32_t host, struct wire_port inboun
 struct wire_port fabric_port_entry(struct fabric *fabric, struct endpoint endpoint);
 void fabric_port_attach(struct fabric *fabric, struct endpoint endpoint, struct wire_port inbound);
 
+/* Told of each FAULT_LINK_DOWN as it is added, once for every port that loses its carrier: both, if two hosts share
+ * the cable. `end` may be TIME_NEVER. */
+struct outage_watcher {
+    void (*planned)(void *context, struct endpoint endpoint, picos_t start, picos_t end);
+    void *context;
+};
+
+void fabric_watch_outages(struct fabric *fabric, struct outage_watcher watcher);
+
+/* What is attached at present, for whoever wants to stand in front of it. */
+struct wire_port fabric_port_inbound(struct fabric *fabric, struct endpoint endpoint);
+
+/* From now on the switches learn where source MACs are, for real stacks that choose their own. */
+void fabric_learn_macs(struct fabric *fabric);
+
 /* Copies the fault, which must be valid (wire_fault_problem()) and acts on frames sent from now on. Returns its number:
  * 0, 1, 2 and so on. */
 uint32_t fabric_add_fault(struct fabric *fabric, const struct wire_fault *fault);

@@ -154,6 +154,12 @@ static uint32_t *bucket_of(const struct fault_set *set, struct fault_direction d
     return &set->by_direction[rng_mix((uint64_t)direction.host << 32 | direction.dest_qp) & (set->capacity - 1)];
 }
 
+/* Of an RDMA packet. A real stack may have a MAC of its own choosing. */
+static bool find_receiver(const struct passage *passage, struct endpoint *receiver)
+{
+    return frame_destination(passage->frame, receiver) || endpoint_of_gid(passage->parsed.desc.route.dst_gid, receiver);
+}
+
 /* Shows the frame to every fault that it could match. Returns the earliest that wants it, or `count`. */
 static uint32_t choose(struct fault_set *set, struct passage *passage)
 {
@@ -164,7 +170,7 @@ static uint32_t choose(struct fault_set *set, struct passage *passage)
         if (wants(&set->faults[LINK_NUMBER(link)], passage, 0))
             chosen = MIN(chosen, LINK_NUMBER(link));
     }
-    if (!set->any_on_connection || !headers_of(passage) || !frame_destination(passage->frame, &receiver))
+    if (!set->any_on_connection || !headers_of(passage) || !find_receiver(passage, &receiver))
         return chosen;
 
     struct fault_direction direction = {passage->sender.host, passage->parsed.desc.dest_qp};
@@ -192,7 +198,7 @@ static uint32_t count_round(struct fault_set *set, struct passage *passage)
 
     const struct pkt_desc *packet = &passage->parsed.desc;
 
-    (void)frame_destination(passage->frame, &receiver);
+    (void)find_receiver(passage, &receiver);
     return rounds_count(&set->rounds,
                         (uint64_t)passage->sender.host << 48 | (uint64_t)receiver.host << 32 | packet->dest_qp << 1 |
                             is_response(packet),

@@ -1,10 +1,12 @@
 #include "fabric/switch.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/fifo.h"
 #include "base/util.h"
 #include "fabric/address.h"
+#include "wire/multicast.h"
 
 #define CLOCK_PERIOD PICOS_PER_NS
 
@@ -26,6 +28,11 @@ struct switch_port {
     struct heap_node next_departure;
 };
 
+struct learned_mac {
+    uint8_t mac[6];
+    uint32_t port;
+};
+
 struct net_switch {
     struct block block;
     struct switch_config config;
@@ -36,6 +43,8 @@ struct net_switch {
     uint8_t host_port;
     struct heap arrivals, departures; /* of ports, ranked by their numbers */
     uint64_t buffered_bytes;
+    struct fifo learned; /* of struct learned_mac */
+    bool learns;
     uint32_t port_count;
     struct switch_port ports[];
 };
@@ -127,12 +136,55 @@ static void flood(struct net_switch *sw, uint32_t sender, struct frame *frame, p
     frame_release(frame);
 }
 
+static struct learned_mac *find_learned(const struct net_switch *sw, const uint8_t *mac)
+{
+    for (uint32_t i = 0; i < sw->learned.count; i++) {
+        struct learned_mac *entry = fifo_at(&sw->learned, i);
+
+        if (!memcmp(entry->mac, mac, sizeof entry->mac))
+            return entry;
+    }
+    return NULL;
+}
+
+static void learn(struct net_switch *sw, uint32_t port, const uint8_t *mac)
+{
+    struct learned_mac *entry = find_learned(sw, mac);
+    struct endpoint usual;
+
+    if (!entry) {
+        if (mac_is_multicast(mac) ||
+            (endpoint_of_mac(mac, &usual) && usual.host == port && usual.port == sw->host_port))
+            return;
+        if (sw->learned.count == SWITCH_LEARNED_MACS)
+            fifo_pop(&sw->learned);
+        entry = fifo_push(&sw->learned);
+        memcpy(entry->mac, mac, sizeof entry->mac);
+    }
+    entry->port = port;
+}
+
+static bool find_output(struct net_switch *sw, uint32_t sender, const struct frame *frame, struct endpoint *to)
+{
+    if (sw->learns && frame->length >= ETHERNET_LENGTH) {
+        learn(sw, sender, frame->bytes + 6);
+
+        const struct learned_mac *entry = find_learned(sw, frame->bytes);
+
+        if (entry) {
+            *to = (struct endpoint){entry->port, sw->host_port};
+            return true;
+        }
+    }
+    return frame_destination(frame, to);
+}
+
 static void forward(struct net_switch *sw, uint32_t sender, struct frame *frame, picos_t now)
 {
     struct endpoint to;
 
     free_buffer_until(sw, frame->arrival);
-    if (frame_destination(frame, &to) && to.port == sw->host_port && to.host < sw->port_count &&
+    if (find_output(sw, sender, frame, &to) && to.port == sw->host_port && to.host < sw->port_count &&
         sw->ports[to.host].far_end.deliver)
         transmit(sw, sender, to.host, frame, now);
     else if (frame_is_multicast(frame))
@@ -163,6 +215,7 @@ struct net_switch *switch_create(const struct switch_config *config, const struc
     sw->faults = faults;
     sw->host_port = host_port;
     sw->port_count = port_count;
+    sw->learned = FIFO_OF(struct learned_mac);
     for (uint32_t i = 0; i < port_count; i++) {
         sw->ports[i] = (struct switch_port){
             .sw = sw, .next_arrival.rank = i, .departures = FIFO_OF(struct departure), .next_departure.rank = i};
@@ -180,6 +233,7 @@ void switch_destroy(struct net_switch *sw)
             frame_release(take_arrival(sw, &sw->ports[i]));
         fifo_release(&sw->ports[i].departures);
     }
+    fifo_release(&sw->learned);
     heap_release(&sw->arrivals);
     heap_release(&sw->departures);
     free(sw);
@@ -193,4 +247,14 @@ struct wire_port switch_input(struct net_switch *sw, uint32_t port)
 void switch_attach(struct net_switch *sw, uint32_t port, struct wire_port far_end)
 {
     sw->ports[port].far_end = far_end;
+}
+
+struct wire_port switch_far_end(const struct net_switch *sw, uint32_t port)
+{
+    return sw->ports[port].far_end;
+}
+
+void switch_learn_macs(struct net_switch *sw)
+{
+    sw->learns = true;
 }

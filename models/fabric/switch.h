@@ -26,3 +26,9 @@ struct wire_port switch_input(struct net_switch *sw, uint32_t port);
 
 /* `far_end` gets the port's frames after the link's delay. */
 void switch_attach(struct net_switch *sw, uint32_t port, struct wire_port far_end);
+struct wire_port switch_far_end(const struct net_switch *sw, uint32_t port);
+
+#define SWITCH_LEARNED_MACS 256
+
+/* From now on it remembers the ports of the latest source MACs that are not their port's usual one. */
+void switch_learn_macs(struct net_switch *sw);

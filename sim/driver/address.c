@@ -75,8 +75,8 @@ static bool find_lid(struct pkt_route *route)
     return true;
 }
 
-/* In place of ARP and neighbour discovery. */
-static bool find_mac(struct pkt_route *route)
+/* Among simulated hosts, an address says what its MAC is. */
+static bool find_mac(const struct host *host, uint8_t port, struct pkt_route *route)
 {
     struct endpoint peer;
     uint8_t its_gid[16];
@@ -87,6 +87,8 @@ static bool find_mac(struct pkt_route *route)
         multicast_mac(route->dst_gid, route->dst_mac);
         return true;
     }
+    if (host->macs && host->macs->find(host->macs, port, route->dst_gid, route->dst_mac))
+        return true;
     if (gid_is_ipv4(route->dst_gid)) { /* every MAC ends with its IPv4 address, so one that no host has can be tried */
         memcpy(route->dst_mac, route->src_mac, IPV4_IN_MAC);
         memcpy(route->dst_mac + IPV4_IN_MAC, route->dst_gid + IPV4_IN_GID, 4);
@@ -126,7 +128,7 @@ int address_resolve(const struct host *host, uint8_t port_num, const struct rnic
     if (route->has_vlan)
         route->vlan_tci = (uint16_t)(address->sl << VLAN_PRIORITY_SHIFT | host->vlan);
     endpoint_mac(self, route->src_mac);
-    return find_mac(route) ? 0 : -ENETUNREACH;
+    return find_mac(host, self.port, route) ? 0 : -ENETUNREACH;
 }
 
 void address_store_link(uint8_t *link, const struct pkt_route *route)

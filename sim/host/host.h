@@ -31,6 +31,11 @@ struct resident {
     void (*release)(struct resident *resident);
 };
 
+/* What ARP and neighbour discovery have taught a host that faces real stacks. Ports count from 0. */
+struct mac_table {
+    bool (*find)(const struct mac_table *table, uint8_t port, const uint8_t ip[16], uint8_t mac[6]);
+};
+
 struct host {
     struct site site;
     struct host_config config;
@@ -46,10 +51,11 @@ struct host {
     /* Runs in a step of the host's own block. Interrupts are dropped while it is NULL. */
     void (*interrupt_handler)(void *driver, uint32_t vector);
     void *driver;
-    struct program *program; /* borrowed; or NULL */
-    struct chores *chores;   /* likewise */
-    struct world *world;     /* likewise: through it the connection manager finds its peers */
-    struct resident *cm;     /* NULL until first used */
+    struct program *program;      /* borrowed; or NULL */
+    struct chores *chores;        /* likewise */
+    struct world *world;          /* likewise: through it the connection manager finds its peers */
+    const struct mac_table *macs; /* likewise */
+    struct resident *cm;          /* NULL until first used */
     /* While a driver cannot tell what the device still uses, it keeps here the addresses that it would free. */
     bool defers_frees;
     struct fifo deferred_frees;
