@@ -17,6 +17,9 @@
     X(LINK_DOWN, "link_down", "the link was down") \
     X(SWITCH_FULL, "switch_full", "the switch's buffer was full") \
     X(NO_ROUTE, "no_route", "no host has its destination address") \
+    X(WIRE_NO_PEER, "wire_no_peer", "nothing was connected to the wire's socket") \
+    X(WIRE_PEER_SLOW, "wire_peer_slow", "the wire's peer had too many frames unread") \
+    X(WIRE_BAD_FRAMING, "wire_bad_framing", "the wire's peer gave it a length that no frame can have, or cut it short") \
     /* The parser */ \
     X(NOT_RDMA, "not_rdma", "it is not an RDMA packet") \
     X(TRUNCATED, "truncated", "it is shorter than its headers say") \
@@ -40,6 +43,11 @@
     X(BAD_PKEY, "bad_pkey", "its P_Key does not match the QP's") \
     X(BAD_QKEY, "bad_qkey", "its Q_Key does not match the QP's") \
     X(CNP_IGNORED, "cnp_ignored", "the NIC has no congestion control") \
+    /* The Ethernet function */ \
+    X(ETHERNET_INACTIVE, "ethernet_inactive", "the Ethernet function is not receiving") \
+    X(FILTERED, "filtered", "no filter accepts its destination MAC or its VLAN") \
+    X(FRAME_TOO_LONG, "frame_too_long", "it is longer than the Ethernet MTU or the receive buffers allow") \
+    X(HOP_LIMIT_ZERO, "hop_limit_zero", "its IP time to live is 0") \
     /* The responder */ \
     X(OUT_OF_SEQUENCE, "out_of_sequence", "an earlier packet is missing") \
     X(DUPLICATE, "duplicate", "it repeats a request that has been executed") \
