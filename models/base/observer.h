@@ -5,6 +5,7 @@
 #include "base/frame.h"
 #include "base/reason.h"
 
+struct command;
 struct pkt_desc;
 struct ring_attrs;
 
@@ -21,7 +22,8 @@ enum event_kind {
     EVENT_QUEUE_RUNG,       /* qpn, receive, count: as the CPU writes the doorbell */
     EVENT_QUEUE_FETCHED,    /* qpn, receive, count: the requests read so far */
     EVENT_QUEUE_FINISHED,   /* qpn, receive, count */
-    EVENT_COMMAND,          /* bytes and length of the ring element, text: its name. As the firmware fetches it */
+    EVENT_COMMAND,          /* bytes and length of the ring element, text: its name; command, if it was decoded */
+    EVENT_COMMAND_ENDED,    /* command: only the ring element's fields count; count: its enum command_status */
     EVENT_CONTEXT_MISS,     /* text: the kind of context */
     EVENT_HOST_MISTAKE,     /* reason, text: the driver broke a rule of the host interface */
     EVENT_OBJECT_CREATED,   /* object, id: by a command */
@@ -69,6 +71,7 @@ struct event {
     const struct frame *frame;
     const struct pkt_desc *packet;
     const struct ring_attrs *ring;
+    const struct command *command;
     const uint8_t *bytes;
     const char *text; /* names the object and the access */
 };

@@ -1,6 +1,7 @@
 /* The control path's typed operations: firmware commands, their results and asynchronous events. */
 #pragma once
 
+#include "context/ethernet.h"
 #include "context/work.h"
 
 #define MAX_NOTIFY_QUEUES         64
@@ -31,6 +32,15 @@ enum command_op {
     COMMAND_START_QP1_SENDS,
     COMMAND_STOP_QP1_RECEIVES,
     COMMAND_STOP_QP1_SENDS,
+    COMMAND_START_VPORT,
+    COMMAND_UPDATE_VPORT,
+    COMMAND_STOP_VPORT,
+    COMMAND_UPDATE_FILTERS,
+    COMMAND_START_ETHERNET_RECEIVES,
+    COMMAND_UPDATE_ETHERNET_RECEIVES,
+    COMMAND_STOP_ETHERNET_RECEIVES,
+    COMMAND_START_ETHERNET_SENDS,
+    COMMAND_STOP_ETHERNET_SENDS,
     COMMAND_OP_COUNT
 };
 
@@ -47,12 +57,18 @@ struct notify_ring_attrs {
     uint16_t consumer_zone; /* CNQs: which consumer register is theirs */
 };
 
-struct qp1_queue_attrs {
+/* A queue of QP 1 or of the Ethernet function. */
+struct raw_queue_attrs {
     struct notify_ring_attrs ring; /* of CQEs, or of transmit descriptors */
     /* Receives only */
     uint64_t first_buffer_page;
     uint8_t producers; /* which register has them */
     bool zero_producers;
+    /* Ethernet only */
+    uint16_t buffer_bytes;
+    uint8_t statistics;                    /* sends: which block of counters */
+    bool is_default;                       /* receives what has no hash */
+    bool answer_in_ring, answer_in_events; /* where an update or a stop completes */
 };
 
 struct cq_attrs {
@@ -126,7 +142,9 @@ struct command {
         struct srq_attrs srq; /* a modify sets limit */
         struct qp_command qp;
         struct multicast_group group;
-        struct qp1_queue_attrs qp1;
+        struct raw_queue_attrs raw;
+        struct vport_change vport;
+        struct filter_changes filters;
     };
 };
 
@@ -136,6 +154,7 @@ enum command_status {
     COMMAND_BAD_PARAMETER,
     COMMAND_FAILED, /* an injected fault, or a failed DMA */
     COMMAND_BUSY,   /* to be sent again */
+    COMMAND_LOST,   /* an injected fault: there is no answer */
 };
 
 struct command_result {
@@ -145,6 +164,7 @@ struct command_result {
     struct qp_attrs attrs;              /* query: with the present state and PSNs */
     bool draining;                      /* query */
     uint16_t sends_done, receives_done; /* query: the queues' finished requests */
+    bool answered;                      /* in an Ethernet queue's own ring, and needs no event */
 };
 
 enum async_event {

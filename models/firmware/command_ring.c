@@ -97,14 +97,17 @@ static void fetch_command(struct command_ring *ring, picos_t ready)
     struct command_in_service *entry = must_calloc(1, sizeof *entry);
     const uint32_t data_length = qed_decode_spqe(element, &entry->command);
     const struct fault_effect fault = host_faults_apply(chip->site.faults, POINT_COMMAND, (int)entry->command.op);
+    const char *name = command_name(entry->command.op);
 
-    SITE_OBSERVE(&chip->site, EVENT_COMMAND, .bytes = element, .length = sizeof element,
-                 .text = command_name(entry->command.op));
-    if (fault.action == HOST_FAULT_LOSE) {
+    entry->refusal =
+        fault.action == HOST_FAULT_LOSE ? COMMAND_LOST : fetch_data(chip, &entry->command, data_length, &ready);
+    SITE_OBSERVE(&chip->site, EVENT_COMMAND, .bytes = element, .length = sizeof element, .text = name,
+                 .command = entry->refusal ? NULL : &entry->command);
+    if (entry->refusal == COMMAND_LOST) {
+        SITE_OBSERVE(&chip->site, EVENT_COMMAND_ENDED, .command = &entry->command, .count = COMMAND_LOST);
         free(entry);
         return;
     }
-    entry->refusal = fetch_data(chip, &entry->command, data_length, &ready);
     if (fault_prevents(fault))
         entry->refusal = fault.action == HOST_FAULT_BUSY ? COMMAND_BUSY : COMMAND_FAILED;
     enter_service(ring, entry, ready + fault.delay);

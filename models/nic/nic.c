@@ -110,7 +110,7 @@ void nic_destroy(struct nic *nic)
 
     struct chip *chip = &nic->chip;
 
-    command_forget_objects(chip);
+    command_forget_function(chip);
     notifier_release(&chip->notifier);
     transmitter_release(&nic->transmitter);
     command_ring_release(&nic->commands);
@@ -136,7 +136,15 @@ struct wire_port nic_connect(struct nic *nic, unsigned port, uint64_t bits_per_s
 {
     nic->chip.port_byte_time[port] = byte_time_at(bits_per_second);
     nic->transmitter.macs[port].wire = outbound;
+    if (port == 0)
+        qed_plug_in(nic->chip.function, &nic->chip.timers, bits_per_second);
     return (struct wire_port){frame_arrives, &nic->ports[port]};
+}
+
+void nic_plan_outage(struct nic *nic, unsigned port, picos_t start, picos_t end)
+{
+    if (port == 0)
+        qed_plan_outage(nic->chip.function, start, end);
 }
 
 void nic_set_builder_tap(struct nic *nic, struct builder_tap *tap)
@@ -154,7 +162,7 @@ static void reset_engines(struct nic *nic)
 {
     struct command_ring *commands = &nic->commands;
 
-    command_forget_objects(&nic->chip);
+    command_forget_function(&nic->chip);
     notifier_release(&nic->chip.notifier);
     fifo_truncate(&nic->doorbells.writes, 0);
     command_ring_release(commands);
@@ -179,7 +187,8 @@ picos_t nic_bar_write(struct nic *nic, picos_t time, unsigned bar, uint64_t offs
 {
     if (bar == QED_DOORBELL_BAR && size && size <= sizeof value)
         return doorbells_write(&nic->doorbells, time, offset, size, value);
-    qed_bar_write(nic->chip.function, bar, offset, size, value);
+    if (qed_bar_write(nic->chip.function, bar, offset, size, value))
+        reset_engines(nic);
     return time;
 }
 

@@ -15,6 +15,10 @@ void nic_destroy(struct nic *nic);
 /* Plugs a cable into a port (from 0), and returns the end through which frames arrive, in any order of time. */
 struct wire_port nic_connect(struct nic *nic, unsigned port, uint64_t bits_per_second, struct wire_port outbound);
 
+/* The port's cable has no carrier in [start, end); the end may be TIME_NEVER. A driver that has asked the management
+ * processor for the link is told. Losing the frames is the fabric's job. */
+void nic_plan_outage(struct nic *nic, unsigned port, picos_t start, picos_t end);
+
 /* The tap is borrowed, and must be set before the first frame. */
 void nic_set_builder_tap(struct nic *nic, struct builder_tap *tap);
 

@@ -70,8 +70,11 @@ void notifier_set_queues(struct notifier *notifier, const struct notify_ring_att
     free(notifier->queues);
     notifier->queues = count ? must_calloc(count, sizeof *notifier->queues) : NULL;
     notifier->queue_count = count;
-    for (uint32_t i = 0; i < count; i++)
+    for (uint32_t i = 0; i < count; i++) {
         open_ring(notifier, &notifier->queues[i], &attrs[i], QED_CNQE_BYTES);
+        /* Linux leaves there what its last load consumed. */
+        qed_set_notify_queue_consumer(notifier->function, attrs[i].consumer_zone, notifier->queues[i].produced);
+    }
 }
 
 static bool has_room(const struct notifier *notifier, const struct notify_ring *ring)
@@ -119,6 +122,7 @@ void notify_command_done(struct notifier *notifier, const struct command *comman
 {
     struct entry entry;
 
+    SITE_OBSERVE(notifier->site, EVENT_COMMAND_ENDED, .command = command, .count = (uint16_t)status);
     qed_encode_command_done(command, status, entry.bytes);
     post(notifier, &notifier->events, &entry, ready);
 }

@@ -27,4 +27,5 @@ char *cli_installed_path(const char *relative);
 void cli_catch_interrupts(void);
 int cli_interrupt(void); /* the signal, or 0 */
 
+enum exit_status command_firmware(const struct arguments *arguments);
 enum exit_status command_run(const struct arguments *arguments);

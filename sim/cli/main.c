@@ -35,6 +35,8 @@ static const struct command {
      OPTION_BIT(SEED) | OPTION_BIT(SET) | OPTION_BIT(RTL) | OPTION_BIT(EVERY_CYCLE) | OPTION_BIT(JSON) |
          OPTION_BIT(PCAP) | OPTION_BIT(WAVES) | OPTION_BIT(UNTIL) | OPTION_BIT(FAIL_EACH) | OPTION_BIT(FAIL_CASE),
      command_run},
+    {"firmware", "FILE", "Write the firmware file that Linux's qed driver needs in a VM of your own.", 0,
+     command_firmware},
     {"keys", NULL, "Print the reference of all scenario and profile keys.", 0, command_keys},
     {"reasons", NULL, "Print every reason for a drop or an error, with its counter's name.", 0, command_reasons},
 };

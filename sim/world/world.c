@@ -23,6 +23,13 @@ static struct host *add_host(struct world *world, const struct world_config *con
     return host;
 }
 
+static void outage_planned(void *context, struct endpoint endpoint, picos_t start, picos_t end)
+{
+    const struct world *world = context;
+
+    nic_plan_outage(world->hosts[endpoint.host]->nic, endpoint.port, start, end);
+}
+
 struct world *world_create(const struct world_config *config)
 {
     struct world *world = must_calloc(1, sizeof *world);
@@ -36,6 +43,7 @@ struct world *world_create(const struct world_config *config)
     world->devices = must_calloc(world->host_count, sizeof(struct rnicsim_device *));
     for (uint32_t i = 0; i < world->host_count; i++)
         world->hosts[i] = add_host(world, config, i);
+    fabric_watch_outages(world->fabric, (struct outage_watcher){outage_planned, world});
     return world;
 }
 

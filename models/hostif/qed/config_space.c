@@ -62,13 +62,15 @@ uint32_t qed_config_read(struct qed_function *function, uint32_t offset, unsigne
 
 static void reset_function(struct qed_function *function)
 {
+    qed_link_stop(function);
     word_store_release(&function->grc);
     ilt_release(function->ilt);
     *function = (struct qed_function){.site = function->site,
                                       .pcie = function->pcie,
                                       .ilt = function->ilt,
                                       .consumed = function->consumed,
-                                      .owner = function->owner};
+                                      .owner = function->owner,
+                                      .cable = function->cable};
     qed_config_reset(function);
     qed_interrupts_reset(function);
 }

@@ -40,6 +40,7 @@ void qed_function_destroy(struct qed_function *function)
     if (!function)
         return;
     word_store_release(&function->grc);
+    fifo_release(&function->cable.outages);
     free(function);
 }
 
@@ -151,13 +152,15 @@ uint64_t qed_bar_read(struct qed_function *function, unsigned bar, uint64_t offs
     return size < 8 ? low : (uint64_t)read_part(function, bar, (uint32_t)offset + 4, 4) << 32 | low;
 }
 
-void qed_bar_write(struct qed_function *function, unsigned bar, uint64_t offset, unsigned size, uint64_t value)
+bool qed_bar_write(struct qed_function *function, unsigned bar, uint64_t offset, unsigned size, uint64_t value)
 {
     if (!check_access(function, "write", bar, offset, size))
-        return;
+        return false;
+    function->restarted = false;
     write_part(function, bar, (uint32_t)offset, MIN(size, 4), (uint32_t)value);
     if (size == 8)
         write_part(function, bar, (uint32_t)offset + 4, 4, (uint32_t)(value >> 32));
+    return function->restarted;
 }
 
 /* Returns why the address cannot be read, or NULL. */

@@ -1,5 +1,6 @@
 /* The internal register space: plain memory, but for a few reset values and the writes that have an effect. */
 #include "hostif/qed/function_state.h"
+#include "hostif/qed/scratchpad.h"
 
 #define RT_INDICES      0x8900U
 #define ACK_ADDRESSES   0x1f0U /* the attention registers follow */
@@ -11,12 +12,18 @@ static bool within(uint32_t address, uint32_t start, uint32_t end)
     return address >= start && address < end;
 }
 
-static uint32_t reset_value(uint32_t address)
+static uint32_t reset_value(const struct qed_function *function, uint32_t address)
 {
+    if (within(address, QED_GRC_SCRATCHPAD, QED_GRC_SCRATCHPAD_END))
+        return qed_scratchpad_reset_value(function, address);
     if (within(address, QED_GRC_IGU_MAPPING(0), QED_GRC_IGU_MAPPING(QED_STATUS_BLOCKS)))
         return QED_MAPPING_VALID | QED_MAPPING_PF |
                field_put((address - QED_GRC_IGU_MAPPING(0)) / 4, QED_MAPPING_VECTOR);
     switch (address) {
+    case QED_GRC_SECTION_TABLE_POINTER:
+        return QED_GRC_SECTION_TABLE - QED_GRC_MANAGEMENT;
+    case QED_GRC_NVM_POINTER:
+        return QED_GRC_NVM_DIRECTORY;
     case QED_GRC_FUNCTION_HIDE:
         return ONE_FUNCTION;
     case QED_GRC_CHIP_NUMBER:
@@ -30,7 +37,7 @@ static uint32_t reset_value(uint32_t address)
 
 uint32_t qed_grc_read(const struct qed_function *function, uint32_t address)
 {
-    return word_store_get(&function->grc, address, reset_value(address));
+    return word_store_get(&function->grc, address, reset_value(function, address));
 }
 
 uint64_t qed_grc_read64(const struct qed_function *function, uint32_t address)
@@ -81,6 +88,15 @@ static void load_geometry(struct qed_function *function)
     qed_doorbells_configure(function);
 }
 
+void qed_grc_forget_queues(struct qed_function *function)
+{
+    word_store_forget(&function->grc, QED_GRC_STATUS_SETTINGS, QED_GRC_STATUS_ADDRESS(QED_STATUS_BLOCKS));
+    word_store_forget(&function->grc, QED_GRC_ILT(0), QED_GRC_ILT(ILT_LINES));
+    word_store_forget(&function->grc, QED_GRC_FIRMWARE_RAM, QED_GRC_BYTES);
+    ilt_release(function->ilt);
+    qed_doorbells_configure(function);
+}
+
 static bool is_consumer(uint32_t address)
 {
     return address == QED_GRC_EQ_CONSUMER ||
@@ -102,9 +118,13 @@ static void apply_register(struct qed_function *function, uint32_t address)
     else if (address == QED_GRC_IGU_CONFIG ||
              within(address, QED_GRC_IGU_MAPPING(0), QED_GRC_IGU_MAPPING(QED_STATUS_BLOCKS)))
         qed_interrupts_recheck(function);
+    else if (within(address, QED_GRC_STATUS_ADDRESS(0), QED_GRC_STATUS_ADDRESS(QED_STATUS_BLOCKS)))
+        function->blocks[(address - QED_GRC_STATUS_ADDRESS(0)) / 8].counting = false;
+    else if (address == QED_GRC_MAILBOX + QED_MAILBOX_COMMAND)
+        qed_mailbox_run(function);
 }
 
-/* The first three are commands, which keep no value. */
+/* All but the last are commands, which keep no value. */
 void qed_grc_write(struct qed_function *function, uint32_t address, uint32_t value)
 {
     if (within(address, QED_GRC_IGU_ACK(0), QED_GRC_IGU_ACK(ACK_ADDRESSES))) {
@@ -115,6 +135,10 @@ void qed_grc_write(struct qed_function *function, uint32_t address, uint32_t val
             qed_dmae_run(function, (address - QED_GRC_DMAE_GO(0)) / 4);
     } else if (address == QED_GRC_IGU_COMMAND) {
         qed_interrupts_clean_up(function, value);
+    } else if (address == QED_GRC_ATTENTION_SET) {
+        qed_attention_acknowledge(function, function->attention.acknowledged | value);
+    } else if (address == QED_GRC_ATTENTION_CLEAR) {
+        qed_attention_acknowledge(function, function->attention.acknowledged & value);
     } else {
         qed_grc_store(function, address, value);
         apply_register(function, address);
@@ -129,4 +153,9 @@ uint16_t qed_event_ring_consumer(const struct qed_function *function)
 uint16_t qed_notify_queue_consumer(const struct qed_function *function, uint16_t zone)
 {
     return (uint16_t)qed_grc_read(function, QED_GRC_CNQ_CONSUMER(zone));
+}
+
+void qed_set_notify_queue_consumer(struct qed_function *function, uint16_t zone, uint16_t consumer)
+{
+    qed_grc_store(function, QED_GRC_CNQ_CONSUMER(zone), consumer);
 }

@@ -1,4 +1,6 @@
 /* Status blocks, the interrupt unit that watches their counts, and the MSI-X table behind it. */
+#include <string.h>
+
 #include "base/bytes.h"
 #include "hostif/qed/function_state.h"
 
@@ -9,6 +11,12 @@ void qed_interrupts_reset(struct qed_function *function)
 {
     for (size_t i = 0; i < QED_STATUS_BLOCKS; i++)
         function->vectors[i].entry[VECTOR_CONTROL] = QED_MSIX_MASKED;
+}
+
+void qed_interrupts_forget_counts(struct qed_function *function)
+{
+    memset(function->blocks, 0, sizeof function->blocks);
+    function->attention = (struct qed_attention){0};
 }
 
 static bool can_send_messages(const struct qed_function *function)
@@ -28,20 +36,28 @@ static void send_if_pending(struct qed_function *function, uint32_t number, pico
     pcie_interrupt(function->pcie, number, ready);
 }
 
-static void fire_if_behind(struct qed_function *function, uint32_t number, picos_t ready)
+/* Linux cleans blocks up while their handlers run, so a block that has not counted since may see a stale acknowledge.
+ */
+static bool is_behind(const struct qed_function *function, uint32_t number)
 {
-    struct qed_status_block *block = &function->blocks[number];
+    const struct qed_status_block *block = &function->blocks[number];
 
-    if (block->masked || block->count == block->acknowledged || !can_send_messages(function) ||
+    return (block->counting && block->count != block->acknowledged) ||
+           (number == QED_ATTENTION_BLOCK && function->attention.count != function->attention.count_seen);
+}
+
+void qed_interrupt_if_behind(struct qed_function *function, uint32_t block, picos_t ready)
+{
+    if (function->blocks[block].masked || !is_behind(function, block) || !can_send_messages(function) ||
         (qed_grc_read(function, QED_GRC_IGU_CONFIG) & IGU_RUNNING) != IGU_RUNNING)
         return;
 
-    const uint32_t mapping = qed_grc_read(function, QED_GRC_IGU_MAPPING(number));
+    const uint32_t mapping = qed_grc_read(function, QED_GRC_IGU_MAPPING(block));
     const uint32_t vector = field_get(mapping, QED_MAPPING_VECTOR);
 
     if (!(mapping & QED_MAPPING_VALID) || vector >= QED_STATUS_BLOCKS)
         return;
-    block->masked = true;
+    function->blocks[block].masked = true;
     function->vectors[vector].pending = true;
     send_if_pending(function, vector, ready);
 }
@@ -50,8 +66,9 @@ void qed_interrupts_recheck(struct qed_function *function)
 {
     for (uint32_t i = 0; i < QED_STATUS_BLOCKS; i++) {
         send_if_pending(function, i, function->site->sched->now);
-        fire_if_behind(function, i, function->site->sched->now);
+        qed_interrupt_if_behind(function, i, function->site->sched->now);
     }
+    qed_attention_update(function);
 }
 
 void qed_publish_index(struct qed_function *function, uint16_t status_block, uint8_t slot, uint16_t index,
@@ -76,7 +93,7 @@ void qed_publish_index(struct qed_function *function, uint16_t status_block, uin
     block->count = (block->count + 1) & QED_ACK_COUNT;
     store_le32(bytes, block->count);
     pcie_write(function->pcie, address + QED_STATUS_COUNT, bytes, sizeof block->count, DMA_STATUS, &ready);
-    fire_if_behind(function, status_block, ready);
+    qed_interrupt_if_behind(function, status_block, ready);
 }
 
 static struct qed_status_block *named_block(struct qed_function *function, uint32_t number, const char *action)
@@ -99,7 +116,11 @@ void qed_interrupts_acknowledge(struct qed_function *function, uint32_t block, u
         state->acknowledged = field_get(value, QED_ACK_COUNT);
     if (masking < QED_ACK_LEAVE)
         state->masked = masking == QED_ACK_MASK;
-    fire_if_behind(function, block, function->site->sched->now);
+    if (value & QED_ACK_UPDATE && value & QED_ACK_ATTENTION && block == QED_ATTENTION_BLOCK) {
+        function->attention.count_seen = (uint16_t)value;
+        qed_attention_update(function);
+    }
+    qed_interrupt_if_behind(function, block, function->site->sched->now);
 }
 
 void qed_interrupts_clean_up(struct qed_function *function, uint32_t command)

@@ -90,10 +90,13 @@
 #define QED_GRC_IGU_COMMAND           0x180848U
 #define QED_GRC_IGU_CLEANED(word)     (0x180980U + 4U * (word))
 #define QED_GRC_IGU_MAPPING(n)        (0x184000U + 4U * (n))
+#define QED_GRC_STATUS_SETTINGS       0x1c6000U /* coalescing; only kept */
 #define QED_GRC_STATUS_ADDRESS(n)     (0x1c8000U + 8U * (n))
+#define QED_GRC_SLOT_SETTINGS         0x1d0000U /* likewise */
 #define QED_GRC_ILT(line)             (0x260000U + 8U * (line))
 #define QED_GRC_DOORBELL_BAR_SIZE     0x2aae64U /* log2 of the size, less 15 */
 #define QED_GRC_IGU_ACK(n)            (0x1c02000U + 8U * (n))
+#define QED_GRC_FIRMWARE_RAM          0x1c80000U /* to the end */
 #define QED_GRC_USDM                  0x1d80000U
 #define QED_GRC_EQ_CONSUMER           QED_GRC_USDM
 #define QED_GRC_CNQ_CONSUMER(zone)    (QED_GRC_USDM + 0x84U + 8U * (zone))
@@ -153,6 +156,7 @@ enum {
 /* The interrupt unit */
 #define QED_IGU_ENABLE         0x1U /* QED_GRC_IGU_CONFIG */
 #define QED_IGU_MSIX           0x2U
+#define QED_IGU_ATTENTIONS     0x8U
 #define QED_MAPPING_VALID      0x00001U /* QED_GRC_IGU_MAPPING */
 #define QED_MAPPING_VECTOR     0x001feU
 #define QED_MAPPING_PF         0x20000U

@@ -25,15 +25,20 @@ static struct stored_word *find_slot(const struct word_store *store, uint32_t ta
     }
 }
 
-static void grow(struct word_store *store)
+/* Moves the words to new slots, but for those in [start, end). */
+static void rebuild(struct word_store *store, uint32_t capacity, uint32_t start, uint32_t end)
 {
     const struct word_store old = *store;
 
-    store->capacity = MAX(FIRST_CAPACITY, 2 * old.capacity);
-    store->slots = must_calloc(store->capacity, sizeof *store->slots);
-    for (uint32_t i = 0; i < old.capacity; i++)
-        if (old.slots[i].tag)
-            *find_slot(store, old.slots[i].tag) = old.slots[i];
+    *store = (struct word_store){.slots = must_calloc(capacity, sizeof *store->slots), .capacity = capacity};
+    for (uint32_t i = 0; i < old.capacity; i++) {
+        const uint32_t tag = old.slots[i].tag;
+
+        if (!tag || (tag > start && tag < end))
+            continue;
+        *find_slot(store, tag) = old.slots[i];
+        store->count++;
+    }
     free(old.slots);
 }
 
@@ -50,10 +55,16 @@ uint32_t word_store_get(const struct word_store *store, uint32_t address, uint32
     return slot && slot->tag ? slot->value : unwritten;
 }
 
+void word_store_forget(struct word_store *store, uint32_t start, uint32_t end)
+{
+    if (store->count)
+        rebuild(store, store->capacity, start, end);
+}
+
 bool word_store_set(struct word_store *store, uint32_t address, uint32_t value)
 {
     if (store->count < WORD_STORE_LIMIT && 2 * store->count >= store->capacity)
-        grow(store);
+        rebuild(store, MAX(FIRST_CAPACITY, 2 * store->capacity), 0, 0);
 
     struct stored_word *slot = find_slot(store, address | 1);
 

@@ -17,5 +17,8 @@ void word_store_release(struct word_store *store);
 /* `unwritten` is the value of a word that was never set. */
 uint32_t word_store_get(const struct word_store *store, uint32_t address, uint32_t unwritten);
 
+/* Makes the words in [start, end) unwritten again. */
+void word_store_forget(struct word_store *store, uint32_t start, uint32_t end);
+
 /* False if the word is a new one and the store is full. */
 bool word_store_set(struct word_store *store, uint32_t address, uint32_t value);

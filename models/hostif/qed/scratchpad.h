@@ -1,0 +1,19 @@
+/* Where the sections lie in the scratchpad. That is ours to choose: a driver finds them through the section table. */
+#pragma once
+
+#include "hostif/qed/management_layout.h"
+
+#define QED_SECTION_COUNT 6U
+
+enum {
+    QED_GRC_SECTION_TABLE = QED_GRC_SCRATCHPAD,
+    QED_GRC_NVM_DIRECTORY = QED_GRC_SECTION_TABLE + 4 * (1 + QED_SECTION_COUNT),
+    QED_GRC_MAILBOX = QED_GRC_NVM_DIRECTORY + 8,
+    QED_GRC_EVENTS = QED_GRC_MAILBOX + QED_MAILBOX_BYTES,
+    QED_GRC_GLOBAL = QED_GRC_EVENTS + QED_EVENT_MAILBOX_BYTES,
+    QED_GRC_PATH = QED_GRC_GLOBAL + QED_GLOBAL_BYTES,
+    QED_GRC_PORT = QED_GRC_PATH + QED_PATH_BYTES,
+    QED_GRC_FUNCTION = QED_GRC_PORT + QED_PORT_BYTES,
+    QED_GRC_NVM = QED_GRC_FUNCTION + QED_FUNCTION_BYTES,
+    QED_GRC_SCRATCHPAD_END = QED_GRC_NVM + QED_NVM_BYTES,
+};
