@@ -1,8 +1,10 @@
 #include "firmware/commands.h"
 
 #include "firmware/qp_commands.h"
+#include "queue/ethernet.h"
 #include "queue/multicast.h"
 #include "queue/qp1.h"
+#include "queue/raw_send.h"
 #include "queue/srq.h"
 
 const char *command_name(enum command_op op)
@@ -31,6 +33,15 @@ const char *command_name(enum command_op op)
         [COMMAND_START_QP1_SENDS] = "LL2_TX_START",
         [COMMAND_STOP_QP1_RECEIVES] = "LL2_RX_STOP",
         [COMMAND_STOP_QP1_SENDS] = "LL2_TX_STOP",
+        [COMMAND_START_VPORT] = "VPORT_START",
+        [COMMAND_UPDATE_VPORT] = "VPORT_UPDATE",
+        [COMMAND_STOP_VPORT] = "VPORT_STOP",
+        [COMMAND_UPDATE_FILTERS] = "FILTERS_UPDATE",
+        [COMMAND_START_ETHERNET_RECEIVES] = "ETH_RX_START",
+        [COMMAND_UPDATE_ETHERNET_RECEIVES] = "ETH_RX_UPDATE",
+        [COMMAND_STOP_ETHERNET_RECEIVES] = "ETH_RX_STOP",
+        [COMMAND_START_ETHERNET_SENDS] = "ETH_TX_START",
+        [COMMAND_STOP_ETHERNET_SENDS] = "ETH_TX_STOP",
     };
 
     return names[op];
@@ -41,9 +52,15 @@ void command_forget_objects(struct chip *chip)
     qp_remove_all(chip);
     cq_forget_all(chip);
     qp1_forget_receives(chip);
-    qp1_forget_sends(chip);
+    raw_send_stop_all(chip, RAW_QP1);
     context_cache_clear(&chip->contexts);
     SITE_OBSERVE(&chip->site, EVENT_OBJECTS_RESET, .id = 0);
+}
+
+void command_forget_function(struct chip *chip)
+{
+    ethernet_forget(chip);
+    command_forget_objects(chip);
 }
 
 static void stop_rdma(struct chip *chip)
@@ -73,6 +90,9 @@ static enum reason dispatch(struct chip *chip, const struct command *command, st
         notifier_set_queues(&chip->notifier, command->notify.queues, command->notify.count);
         return REASON_NONE;
     case COMMAND_STOP_FUNCTION:
+        ethernet_forget(chip);
+        stop_rdma(chip);
+        return REASON_NONE;
     case COMMAND_STOP_RDMA:
         stop_rdma(chip);
         return REASON_NONE;
@@ -105,17 +125,17 @@ static enum reason dispatch(struct chip *chip, const struct command *command, st
     case COMMAND_DETACH_MULTICAST:
         return multicast_detach(chip, id, &command->group);
     case COMMAND_START_QP1_RECEIVES:
-        return qp1_start_receiving(chip, command->cid, &command->qp1);
+        return qp1_start_receiving(chip, command->cid, &command->raw);
     case COMMAND_START_QP1_SENDS:
-        return qp1_start_sending(chip, command->cid, &command->qp1);
+        return raw_send_start(chip, RAW_QP1, command->cid, &command->raw);
     case COMMAND_STOP_QP1_RECEIVES:
         qp1_stop_receiving(chip, command->cid);
         return REASON_NONE;
     case COMMAND_STOP_QP1_SENDS:
-        qp1_stop_sending(chip, command->cid);
+        (void)raw_send_stop(chip, RAW_QP1, command->cid);
         return REASON_NONE;
     default:
-        return REASON_NONE;
+        return ethernet_execute(chip, command, result, *ready);
     }
 }
 
@@ -186,7 +206,8 @@ void command_execute(struct chip *chip, const struct firmware_config *config, co
 
     if (length)
         (void)pcie_write_early(chip->pcie, command->result_address, bytes, length, DMA_COMMAND, &ready);
-    notify_command_done(&chip->notifier, command, result.status, ready);
+    if (!result.answered)
+        notify_command_done(&chip->notifier, command, result.status, ready);
     if (command->op == COMMAND_DESTROY_QP && result.status == COMMAND_OK)
         qp_announce_destroyed(chip, command->id, command->qp.halves, ready + chip_cycles(chip, config->release_cycles));
     if (command->op == COMMAND_STOP_FUNCTION)

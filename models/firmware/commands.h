@@ -12,3 +12,6 @@ void command_execute(struct chip *chip, const struct firmware_config *config, co
 
 /* Forgets every QP, CQ, SRQ and region. */
 void command_forget_objects(struct chip *chip);
+
+/* Likewise, and the Ethernet function too. */
+void command_forget_function(struct chip *chip);

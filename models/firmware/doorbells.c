@@ -1,7 +1,7 @@
 #include "firmware/doorbells.h"
 
 #include "queue/qp.h"
-#include "queue/qp1.h"
+#include "queue/raw_send.h"
 
 struct doorbell_write {
     picos_t served_at;
@@ -53,7 +53,7 @@ static void serve(struct doorbells *doorbells, struct doorbell doorbell)
         cq_ring_doorbell(chip, &doorbell);
         break;
     case DOORBELL_RAW:
-        qp1_ring_doorbell(chip, &doorbell);
+        raw_send_ring_doorbell(chip, &doorbell);
         break;
     }
 }

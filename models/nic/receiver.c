@@ -1,5 +1,6 @@
 #include "nic/receiver.h"
 
+#include "queue/ethernet.h"
 #include "transport/ib/inbound.h"
 #include "wire/pins.h"
 
@@ -65,12 +66,20 @@ static struct arrival take_oldest(struct receiver *receiver)
     return oldest;
 }
 
+/* Until RDMA is started the parser does not look for RoCE, so that software can do it over Ethernet. */
+static bool is_for_ethernet(const struct chip *chip, const struct arrival *arrival, enum reason parsing)
+{
+    return chip->ethernet && arrival->port == ETHERNET_PORT && arrival->frame->link == LINK_ETHERNET &&
+           !arrival->frame->hollow && (parsing == REASON_NOT_RDMA || !chip->notifier.queue_count);
+}
+
 static void process(struct chip *chip, const struct arrival *arrival, picos_t ready)
 {
     struct inbound_packet packet;
     enum reason reason = pkt_parse(arrival->frame, &packet.parsed);
+    const bool ordinary = is_for_ethernet(chip, arrival, reason);
     /* A reserved opcode is the transport's to refuse, with a NAK. */
-    const bool has_headers = !reason || reason == REASON_UNKNOWN_OPCODE;
+    const bool has_headers = !ordinary && (!reason || reason == REASON_UNKNOWN_OPCODE);
 
     if (has_headers) {
         packet.frame = arrival->frame;
@@ -80,7 +89,9 @@ static void process(struct chip *chip, const struct arrival *arrival, picos_t re
                      ? REASON_NONE
                      : pkt_check_crcs(packet.frame, &packet.parsed);
     }
-    if (!reason)
+    if (ordinary)
+        reason = ethernet_receive(chip, arrival->frame, ready);
+    else if (!reason)
         reason = ib_receive(chip, &packet, ready);
     if (reason)
         SITE_OBSERVE(&chip->site, EVENT_FRAME_DROPPED, .frame = arrival->frame, .reason = reason,

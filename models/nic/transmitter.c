@@ -4,10 +4,11 @@
 
 #include "queue/multicast.h"
 #include "queue/qp1.h"
+#include "queue/raw_send.h"
 #include "transport/ib/requester.h"
 #include "wire/multicast.h"
 
-/* Every packet waits for this much room in the MAC, or short frames would keep long ones out for ever. */
+/* Every packet waits for at least this much room in the MAC, or short frames would keep long ones out for ever. */
 #define LONGEST_FRAME (MAX_PATH_MTU + FRAME_HEADROOM)
 
 struct built_packet {
@@ -36,13 +37,20 @@ static bool finish_at_tap(struct transmitter *transmitter, const struct built_pa
     return true;
 }
 
+static uint32_t sender_qpn(const struct outbound_packet *packet)
+{
+    if (!packet->desc.raw)
+        return QPN_PREFIX | packet->tag.icid;
+    return packet->from_qp1 ? QP1_NUMBER : 0;
+}
+
 static void put_on_wire(struct transmitter *transmitter, struct mac *mac, const struct outbound_packet *packet,
                         picos_t now)
 {
     struct chip *chip = transmitter->chip;
     struct frame *frame = packet->frame;
     const picos_t start = time_max(mac->wire_free, now);
-    const uint32_t qpn = packet->desc.raw ? QP1_NUMBER : QPN_PREFIX | packet->tag.icid;
+    const uint32_t qpn = sender_qpn(packet);
 
     mac->wire_free = start + time_for_bytes(chip->port_byte_time[packet->port], frame_wire_bytes(frame));
     if (packet->tag.request)
@@ -94,7 +102,8 @@ static picos_t start_time(const struct transmitter *transmitter, const struct ou
 {
     const struct outbound_packet *packet = fifo_front(&outbox->packets);
 
-    if (!packet || transmitter->macs[packet->port].bytes + LONGEST_FRAME > transmitter->chip->send.mac_buffer)
+    if (!packet ||
+        transmitter->macs[packet->port].bytes + MAX(LONGEST_FRAME, packet->length) > transmitter->chip->send.mac_buffer)
         return TIME_NEVER;
     return time_max(packet->ready, transmitter->builder_free);
 }
@@ -125,7 +134,7 @@ static void feed_builder(struct transmitter *transmitter, struct outbox *outbox,
     struct outbound_packet *packet = fifo_front(&outbox->packets);
 
     /* What a QP issued before it went back, failed or was reset is discarded here, at a cycle apiece. */
-    if (!(packet->desc.raw ? qp1_claim_packet(transmitter->chip, &packet->tag)
+    if (!(packet->desc.raw ? raw_send_claim_packet(transmitter->chip, &packet->tag)
                            : qp_claim_packet(transmitter->chip, &packet->tag))) {
         SITE_OBSERVE(&transmitter->chip->site, EVENT_PACKET_WITHDRAWN, .qpn = QPN_PREFIX | packet->tag.icid);
         frame_release(packet->frame);

@@ -32,8 +32,9 @@ struct chip {
     struct wqe *spare_wqes;
     uint64_t last_round;
     struct fifo memberships;                /* of struct membership */
-    struct qp1_receive_queue *qp1_receives; /* these two are NULL until started */
-    struct qp1_send_queue *qp1_sends;
+    struct raw_receive_queue *qp1_receives; /* these three are NULL until started */
+    struct raw_send_queue *raw_sends;
+    struct ethernet *ethernet;
 
     struct list moderated_cqs;
     struct cq_toggles *cq_toggles; /* by icid */

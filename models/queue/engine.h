@@ -36,6 +36,7 @@ struct outbound_packet {
     uint32_t length; /* of the frame to be built */
     uint8_t port;    /* from 0 */
     bool loops_back; /* of a raw packet: whatever its addresses */
+    bool from_qp1;   /* of a raw packet: otherwise it is from no QP */
 };
 
 struct outbox {

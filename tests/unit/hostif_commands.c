@@ -39,7 +39,7 @@ TEST(hostif_commands, starts_the_function_and_its_notify_queues)
     CHECK_STR(decode(ROCE, 1, 0, init, &command), "");
     CHECK(command.notify.count == 2 && second->status_block == 2 && second->status_slot == 11);
     CHECK(second->ring.page_count == 8 && second->ring.pages.address == 0x6000 && second->consumer_zone == 5);
-    CHECK_STR(decode(4, 4, 0, init, &command), "");
+    CHECK_STR(decode(4, 16, 0, init, &command), "");
     CHECK_EQ(command.op, COMMAND_IGNORED);
     CHECK_STR(decode(ROCE, 99, 0, init, &command), "protocol or opcode");
 }

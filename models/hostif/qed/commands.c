@@ -1,6 +1,7 @@
 #include "hostif/qed/commands.h"
 
 #include "base/bytes.h"
+#include "hostif/qed/eth_layout.h"
 #include "hostif/qed/extension_layout.h"
 #include "hostif/qed/ll2_layout.h"
 #include "hostif/qed/ramrods.h"
@@ -30,6 +31,7 @@ struct ramrod {
 #define COMMON(name)    QED_PROTOCOL_COMMON, QED_COMMON_##name
 #define ROCE(name)      QED_PROTOCOL_ROCE, QED_RDMA_##name
 #define LL2(name)       QED_PROTOCOL_CORE, QED_LL2_##name
+#define ETH(name)       QED_PROTOCOL_ETHERNET, QED_ETH_##name
 #define EXTENSION(name) QEDX_PROTOCOL, QEDX_##name
 #define NO_DATA         0, NULL
 #define NO_RESULT       0, NULL
@@ -64,6 +66,18 @@ static const struct ramrod ramrods[] = {
     {LL2(TX_START), NO_CID, COMMAND_START_QP1_SENDS, QED_LL2_TX_START_BYTES, qed_decode_ll2_tx_start, NO_RESULT},
     {LL2(RX_STOP), NO_CID, COMMAND_STOP_QP1_RECEIVES, NO_DATA, NO_RESULT},
     {LL2(TX_STOP), NO_CID, COMMAND_STOP_QP1_SENDS, NO_DATA, NO_RESULT},
+    {ETH(VPORT_START), NO_CID, COMMAND_START_VPORT, QED_VPORT_START_BYTES, qed_decode_vport_start, NO_RESULT},
+    {ETH(VPORT_UPDATE), NO_CID, COMMAND_UPDATE_VPORT, QED_VPORT_UPDATE_BYTES, qed_decode_vport_update, NO_RESULT},
+    {ETH(VPORT_STOP), NO_CID, COMMAND_STOP_VPORT, NO_DATA, NO_RESULT},
+    {ETH(FILTERS_UPDATE), NO_CID, COMMAND_UPDATE_FILTERS, QED_FILTERS_BYTES, qed_decode_filters, NO_RESULT},
+    {ETH(RX_START), NO_CID, COMMAND_START_ETHERNET_RECEIVES, QED_ETH_RX_START_BYTES, qed_decode_eth_rx_start,
+     NO_RESULT},
+    {ETH(RX_UPDATE), NO_CID, COMMAND_UPDATE_ETHERNET_RECEIVES, QED_ETH_RX_CHANGE_BYTES, qed_decode_eth_rx_change,
+     NO_RESULT},
+    {ETH(RX_STOP), NO_CID, COMMAND_STOP_ETHERNET_RECEIVES, QED_ETH_RX_CHANGE_BYTES, qed_decode_eth_rx_change,
+     NO_RESULT},
+    {ETH(TX_START), NO_CID, COMMAND_START_ETHERNET_SENDS, QED_ETH_TX_START_BYTES, qed_decode_eth_tx_start, NO_RESULT},
+    {ETH(TX_STOP), NO_CID, COMMAND_STOP_ETHERNET_SENDS, NO_DATA, NO_RESULT},
     {EXTENSION(SET_TIMEOUT), REQUESTER, COMMAND_MODIFY_QP, QEDX_TIMEOUT_BYTES, qedx_decode_set_timeout, NO_RESULT},
     {EXTENSION(ALLOCATE_QP), WHOLE_QP, COMMAND_CREATE_QP, QEDX_ALLOCATE_BYTES, qedx_decode_allocate, NO_RESULT},
     {EXTENSION(MODIFY_QP), WHOLE_QP, COMMAND_MODIFY_QP, QEDX_QP_BYTES, qedx_decode_modify, NO_RESULT},
@@ -129,7 +143,7 @@ static void decode_subject(enum subject subject, struct command *command, struct
     }
 }
 
-/* Ethernet and the rest of the function's housekeeping complete with no action. */
+/* The rest of the function's housekeeping completes with no action. */
 static bool is_ignored_protocol(uint8_t protocol)
 {
     return protocol == QED_PROTOCOL_CORE || protocol == QED_PROTOCOL_ETHERNET || protocol == QED_PROTOCOL_COMMON;

@@ -7,7 +7,7 @@
 
 void qed_decode_ll2_rx_start(const uint8_t *data, struct command *command, struct verdict *verdict)
 {
-    struct qp1_queue_attrs *queue = &command->qp1;
+    struct raw_queue_attrs *queue = &command->raw;
 
     if (!data[QED_LL2_RX_IS_QP1]) {
         command->op = COMMAND_IGNORED;
@@ -24,7 +24,7 @@ void qed_decode_ll2_rx_start(const uint8_t *data, struct command *command, struc
 
 void qed_decode_ll2_tx_start(const uint8_t *data, struct command *command, struct verdict *verdict)
 {
-    struct notify_ring_attrs *ring = &command->qp1.ring;
+    struct notify_ring_attrs *ring = &command->raw.ring;
 
     if (!data[QED_LL2_TX_IS_QP1]) {
         command->op = COMMAND_IGNORED;
@@ -71,9 +71,7 @@ void qed_encode_ll2_cqe(const struct pkt_desc *packet, uint8_t port, uint32_t le
 
 struct ll2_producers qed_ll2_producers(const struct qed_function *function, uint8_t queue)
 {
-    const uint32_t word = qed_grc_read(function, QED_GRC_LL2_PRODUCERS(queue));
-
-    return (struct ll2_producers){(uint16_t)word, (uint16_t)(word >> 16)};
+    return qed_decode_producers(qed_grc_read(function, QED_GRC_LL2_PRODUCERS(queue)));
 }
 
 void qed_ll2_zero_producers(struct qed_function *function, uint8_t queue)

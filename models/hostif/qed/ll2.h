@@ -18,6 +18,11 @@ struct ll2_producers {
     uint16_t buffers, cqes;
 };
 
+static inline struct ll2_producers qed_decode_producers(uint32_t word)
+{
+    return (struct ll2_producers){(uint16_t)word, (uint16_t)(word >> 16)};
+}
+
 struct buffer_descriptor qed_decode_bd(const uint8_t bytes[QED_BD_BYTES]);
 
 /* `length` counts the room for the GRH. */

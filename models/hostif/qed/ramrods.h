@@ -19,6 +19,8 @@ uint32_t qed_decode_icid(uint32_t cid, const char *field, struct verdict *verdic
 void qed_decode_status_index(struct notify_ring_attrs *ring, uint16_t block, uint8_t slot, struct verdict *verdict);
 
 ramrod_decoder qed_decode_ll2_rx_start, qed_decode_ll2_tx_start;
+ramrod_decoder qed_decode_vport_start, qed_decode_vport_update, qed_decode_filters;
+ramrod_decoder qed_decode_eth_rx_start, qed_decode_eth_rx_change, qed_decode_eth_tx_start;
 ramrod_decoder qed_decode_pf_start, qed_decode_func_init, qed_decode_result_address;
 ramrod_decoder qed_decode_register, qed_decode_deregister;
 ramrod_decoder qed_decode_create_cq, qed_decode_resize_cq;
