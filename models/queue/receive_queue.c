@@ -110,12 +110,12 @@ void receive_queue_complete(struct chip *chip, struct qp *qp, struct half_contex
     completion->qp_handle = half->setup.completion_handle;
     completion->srq_wr_id = own_queue ? 0 : receive->request.wr_id;
     completion->count = own_queue ? ++half->finished : receive->srq;
+    /* Before the CQE, after which a real driver may reuse the request's place at any moment. */
+    if (own_queue)
+        SITE_OBSERVE(&chip->site, EVENT_QUEUE_FINISHED, .qpn = qp_number(qp), .receive = true, .count = half->finished);
     qp_complete(chip, qp, receive->cq, completion, time_max(ready, receive->arrives));
     fifo_pop(&qp->receives);
-    if (!own_queue)
-        return;
-    SITE_OBSERVE(&chip->site, EVENT_QUEUE_FINISHED, .qpn = qp_number(qp), .receive = true, .count = half->finished);
-    if (completion->status == STATUS_SUCCESS)
+    if (own_queue && completion->status == STATUS_SUCCESS)
         (void)fetch_receives(chip, qp, half, chip_now(chip));
 }
 

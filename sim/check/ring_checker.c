@@ -36,30 +36,43 @@ struct ring_checker {
     struct queue_table *tables; /* by host */
 };
 
-static bool read_entry(const struct memory *memory, uint64_t list, uint64_t index, uint64_t *entry)
+/* Unlike the device's own DMA, it takes no time, meets no fault and reports no mistake. */
+static bool peek(const struct host *host, uint64_t address, uint8_t *data, uint32_t length)
 {
-    const uint8_t *bytes = memory_bytes(memory, list + index * sizeof *entry, sizeof *entry);
+    if (host->bus)
+        return host->bus->read(host->bus->host, address, data, length, DMA_WQE);
+
+    const uint8_t *bytes = memory_bytes(&host->memory, address, length);
 
     if (bytes)
-        *entry = load_le64(bytes);
+        memcpy(data, bytes, length);
     return bytes != NULL;
 }
 
-/* NULL if the element is not in live memory. The device reports that when it comes to it. */
-static const uint8_t *element_at(const struct host *host, const struct ring_attrs *ring, uint64_t position)
+static bool read_entry(const struct host *host, uint64_t list, uint64_t index, uint64_t *entry)
+{
+    uint8_t bytes[sizeof *entry];
+
+    if (!peek(host, list + index * sizeof bytes, bytes, sizeof bytes))
+        return false;
+    *entry = load_le64(bytes);
+    return true;
+}
+
+/* False if the element is not in live memory. The device reports that when it comes to it. */
+static bool read_element(const struct host *host, const struct ring_attrs *ring, uint64_t position, uint8_t *element)
 {
     const struct page_list *pages = &ring->pages;
     const uint64_t offset = position % ring_bytes(ring), per_leaf = BIT(pages->leaf_shift) / sizeof(uint64_t);
     uint64_t page = offset >> pages->page_shift, address = pages->address;
 
     if (pages->leaf_shift) {
-        if (!read_entry(&host->memory, address, page / per_leaf, &address))
-            return NULL;
+        if (!read_entry(host, address, page / per_leaf, &address))
+            return false;
         page %= per_leaf;
     }
-    if (!read_entry(&host->memory, address, page, &address))
-        return NULL;
-    return memory_bytes(&host->memory, address + (offset & (BIT(pages->page_shift) - 1)), QED_ELEMENT_BYTES);
+    return read_entry(host, address, page, &address) &&
+           peek(host, address + (offset & (BIT(pages->page_shift) - 1)), element, QED_ELEMENT_BYTES);
 }
 
 static bool checksum_of(const struct host *host, const struct watched_queue *queue, const struct rung_request *request,
@@ -68,11 +81,8 @@ static bool checksum_of(const struct host *host, const struct watched_queue *que
     uint8_t bytes[QED_MAX_WQE_ELEMENTS * QED_ELEMENT_BYTES];
 
     for (uint32_t offset = 0; offset < request->size; offset += QED_ELEMENT_BYTES) {
-        const uint8_t *element = element_at(host, &queue->ring, request->position + offset);
-
-        if (!element)
+        if (!read_element(host, &queue->ring, request->position + offset, bytes + offset))
             return false;
-        memcpy(bytes + offset, element, QED_ELEMENT_BYTES);
     }
     *checksum = crc32_gzip_refl(0, bytes, request->size);
     return true;
@@ -102,8 +112,9 @@ static void note_doorbell(const struct host *host, struct watched_queue *queue, 
     if (outstanding > MIN(ring_bytes(&queue->ring) / QED_ELEMENT_BYTES, INT16_MAX))
         return;
     while (queue->requests.count < outstanding) {
-        const uint8_t *first = element_at(host, &queue->ring, queue->position);
-        unsigned elements = !first ? 0 : queue->receive ? qed_receive_elements(first) : qed_send_elements(first);
+        uint8_t first[QED_ELEMENT_BYTES];
+        const bool readable = read_element(host, &queue->ring, queue->position, first);
+        unsigned elements = !readable ? 0 : queue->receive ? qed_receive_elements(first) : qed_send_elements(first);
         struct rung_request *request = fifo_push(&queue->requests);
 
         *request = (struct rung_request){.position = queue->position, .size = MAX(elements, 1) * QED_ELEMENT_BYTES};

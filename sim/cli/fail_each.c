@@ -51,6 +51,8 @@ static bool read_points(const char *text, unsigned *points)
 
 static bool check_options(const struct arguments *arguments)
 {
+    if (arguments->values[OPTION_JSON])
+        return cli_error("with --fail-each, --json takes no file; redirect standard output instead");
     if (!arguments->given[OPTION_PCAP] && !arguments->given[OPTION_WAVES] && !arguments->given[OPTION_UNTIL] &&
         !arguments->given[OPTION_FAIL_CASE])
         return true;

@@ -38,7 +38,7 @@ void live_run_close(struct live_run *run);
 bool live_run_may_write(const struct live_run *run, const char *option, const char *path);
 
 /* Catches interrupts, runs, and reports once the outsiders are detached. Where a COMMAND owns standard output, the
- * summary goes to standard error. */
+ * summary goes to standard error, and a bare --json prints after all that COMMAND has. */
 enum exit_status live_run_go(const struct live_run *run, struct outsider *outsiders);
 
 /* How to exit, from what live_run_go() returned and COMMAND's own status, which is 0 if it has not ended. */

@@ -20,7 +20,7 @@ static const struct option_row {
     [OPTION_SET] = {"--set", "KEY=VALUE", false, "change a key of the scenario, such as link.rate=25Gbps; repeatable"},
     [OPTION_RTL] = {"--rtl", "PLUGIN", true, "run the RTL packet builder in lockstep, and send its bytes"},
     [OPTION_EVERY_CYCLE] = {"--every-cycle", NULL, false, "skip no idle cycles: slower, with the same results"},
-    [OPTION_JSON] = {"--json", NULL, false, "print the results as JSON"},
+    [OPTION_JSON] = {"--json", "FILE", true, "print the results as JSON, or write them to a file"},
     [OPTION_PCAP] = {"--pcap", "FILE", false, "record every frame that is sent"},
     [OPTION_WAVES] = {"--waves", "FILE", false, "record the RTL's signals in a .fst or .vcd file; implies --rtl"},
     [OPTION_UNTIL] = {"--until", "TIME", false, "stop at this simulated time, such as 250us"},
@@ -107,6 +107,8 @@ static bool take_operand(struct arguments *arguments, const char *word, const ch
         cli_note("a plug-in is named with an equals sign: --rtl=PLUGIN");
     else if (arguments->given[OPTION_FAIL_EACH] && !arguments->values[OPTION_FAIL_EACH])
         cli_note("points are named with an equals sign: --fail-each=command,dma");
+    else if (arguments->given[OPTION_JSON] && !arguments->values[OPTION_JSON] && strstr(word, ".json"))
+        cli_note("a file for the results is named with an equals sign: --json=FILE");
     else if (operand)
         cli_note("it takes one %s", operand);
     return false;

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/util.h"
 #include "cli/cli.h"
 #include "cosim/lockstep.h"
 #include "run/text.h"
@@ -65,29 +66,36 @@ static bool is_profile(const char *path, const struct scenario *scenario)
     return false;
 }
 
-static bool output_is_safe(const char *option, const char *path, const struct arguments *arguments,
-                           const struct scenario *scenario, const char *plugin)
+static const struct {
+    const char *name;
+    enum option option;
+} outputs[] = {{"--waves", OPTION_WAVES}, {"--pcap", OPTION_PCAP}, {"--json", OPTION_JSON}};
+
+bool output_is_safe(const char *option, const char *path, const struct arguments *arguments, struct run_inputs inputs)
 {
     if (!path)
         return true;
     if (strcmp(path, "-") == 0 || same_file(path, "/dev/stdout"))
         return cli_error("%s %s is standard output, where the results go; name another file", option, path);
-    if (same_file(path, strcmp(arguments->operand, "-") == 0 ? "/dev/stdin" : arguments->operand))
+    if (same_file(path, inputs.path && strcmp(inputs.path, "-") == 0 ? "/dev/stdin" : inputs.path))
         return cli_error("%s %s would overwrite the scenario; name another file", option, path);
-    if (same_file(path, plugin) || is_profile(path, scenario))
+    if (same_file(path, inputs.plugin) || is_profile(path, inputs.scenario))
         return cli_error("%s %s would overwrite a file that the run reads; name another file", option, path);
+    for (size_t i = 0; i < ARRAY_SIZE(outputs) && strcmp(option, outputs[i].name) != 0; i++) {
+        if (same_file(path, arguments->values[outputs[i].option]))
+            return cli_error("%s and %s both name %s; give each a file of its own", option, outputs[i].name, path);
+    }
     return true;
 }
 
-bool outputs_are_safe(const struct arguments *arguments, const struct scenario *scenario, const char *plugin)
+bool outputs_are_safe(const struct arguments *arguments, struct run_inputs inputs)
 {
-    const char *pcap = arguments->values[OPTION_PCAP], *waves = arguments->values[OPTION_WAVES];
+    const char *waves = arguments->values[OPTION_WAVES];
 
-    if (!output_is_safe("--pcap", pcap, arguments, scenario, plugin) ||
-        !output_is_safe("--waves", waves, arguments, scenario, plugin))
-        return false;
-    if (same_file(pcap, waves))
-        return cli_error("--pcap and --waves both name %s; give each a file of its own", pcap);
+    for (size_t i = 0; i < ARRAY_SIZE(outputs); i++) {
+        if (!output_is_safe(outputs[i].name, arguments->values[outputs[i].option], arguments, inputs))
+            return false;
+    }
     if (waves && !lockstep_is_waves_name(waves))
         return cli_error("--waves %s: the name must end in .fst or .vcd, which chooses the format", waves);
     return true;

@@ -1,8 +1,18 @@
+/* Whether output files are fit to be written: none is an input, standard output or another of them. Each function is
+ * false after writing an error. */
 #pragma once
 
 #include "cli/options.h"
 #include "scenario/scenario.h"
 
-/* Whether the output files are fit to be written: none is an input, standard output or another of them. False after
- * writing an error. `plugin` may be NULL. */
-bool outputs_are_safe(const struct arguments *arguments, const struct scenario *scenario, const char *plugin);
+struct run_inputs {
+    const char *path; /* of the scenario, or NULL */
+    const struct scenario *scenario;
+    const char *plugin; /* or NULL */
+};
+
+/* Those of --pcap, --waves and --json. */
+bool outputs_are_safe(const struct arguments *arguments, struct run_inputs inputs);
+
+/* One of those, or another. `path` may be NULL. */
+bool output_is_safe(const char *option, const char *path, const struct arguments *arguments, struct run_inputs inputs);

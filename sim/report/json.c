@@ -56,6 +56,8 @@ static struct json_object *step_json(const struct scenario *scenario, const stru
         put_latency(json, result);
         if (step->op == SCENARIO_OP_FETCH_ADD || step->op == SCENARIO_OP_CMP_SWAP)
             put_count_if(json, "last_value", result->completions[RNICSIM_WC_SUCCESS], (int64_t)result->last_value);
+        if (scenario_step_has_crc(scenario, step))
+            put_count(json, "payload_crc32", result->payload_crc);
         put_count(json, "requests", result->requests);
         put_count(json, "posted", result->posted);
         put_count(json, "discarded", result->discarded);
@@ -76,6 +78,15 @@ struct json_object *report_json_step(const struct scenario *scenario, const stru
 }
 
 /* ---- Hosts ---- */
+
+static void put_rping(struct json_object *host, const struct rping_result *result)
+{
+    struct json_object *json = put_object(host, "rping");
+
+    put_count(json, "clients", result->clients);
+    put_count(json, "pings", result->pings);
+    put_count(json, "failures", result->failures);
+}
 
 static struct json_object *host_json(const struct host_result *result, enum zeros zeros)
 {
@@ -112,6 +123,8 @@ static struct json_object *host_json(const struct host_result *result, enum zero
     }
     put_host_events(json, result, zeros);
     put_cm_host(json, result, zeros);
+    if (result->rping.answers || zeros)
+        put_rping(json, &result->rping);
     return json;
 }
 
@@ -156,6 +169,20 @@ static struct json_object *put_rtl(struct json_object *json, const struct run_re
     put_count(rtl, "cycles", result->rtl.cycles);
     put_count(rtl, "mismatches", result->rtl.mismatches);
     return rtl;
+}
+
+static void put_offers(struct json_object *json, const struct run_result *result)
+{
+    struct json_object *connections = put_object(json, "connections");
+
+    for (const struct offered_end *offer = result->offers; offer < result->offers + result->offer_count; offer++) {
+        struct json_object *end = put_object(connections, offer->connection);
+
+        put_text(end, "host", offer->host);
+        put_count(end, "qp_num", offer->qp_num);
+        put_count(end, "address", offer->address);
+        put_count(end, "rkey", offer->rkey);
+    }
 }
 
 static const char *unless_empty(const char *text)
@@ -254,6 +281,8 @@ struct json_object *report_json(const struct scenario *scenario, const struct ru
         if (result->ending == RUN_MISMATCHED)
             put_mismatch(rtl, result);
     }
+    if (result->offer_count)
+        put_offers(json, result);
     if (result->faulted)
         put_text(json, "faulted", result->faulted);
     put_reasons(json, result);

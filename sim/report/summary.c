@@ -135,6 +135,8 @@ static void print_step(const struct scenario *scenario, uint32_t index, const st
         fprintf(out, "%s: ", scenario->connections[step->conn].name);
         print_completions(step, result, out);
         print_figures(step, result, out);
+        if (result->bytes && scenario_step_has_crc(scenario, step))
+            fprintf(out, "; CRC-32 0x%08x", result->payload_crc);
     } else if (result->finished) {
         fprintf(out, "until %s", time_text(result->end).text);
     } else {
@@ -184,6 +186,41 @@ static void print_host(const char *name, const struct host_result *host, FILE *o
     print_cm_host(counters, out);
 }
 
+static void print_by_reason(const char *what, const uint64_t counts[REASON_COUNT], FILE *out)
+{
+    for (enum reason reason = 0; reason < REASON_COUNT; reason++) {
+        if (counts[reason])
+            fprintf(out, "  %s %s%s, %s: %s\n", count_text(counts[reason]).text, what, plural(counts[reason]),
+                    reason_name(reason), reason_words(reason));
+    }
+}
+
+/* Real software has no steps whose results would tell of these. */
+static void print_troubles(const struct host_result *host, FILE *out)
+{
+    print_by_reason("go-back", host->counters.retries, out);
+    print_by_reason("NAK", host->counters.naks_sent, out);
+    print_by_reason("QP error", host->counters.qp_errors, out);
+    print_by_reason("failed request", host->counters.failed_requests, out);
+    print_by_reason("driver mistake", host->mistakes, out);
+    if (host->rping.clients)
+        fprintf(out, "  answered %s ping%s of %s rping client%s\n", count_text(host->rping.pings).text,
+                plural(host->rping.pings), count_text(host->rping.clients).text, plural(host->rping.clients));
+}
+
+static void print_offers(const struct run_result *result, FILE *out)
+{
+    const uint32_t shown = MIN(result->offer_count, ROWS_SHOWN);
+
+    for (uint32_t i = 0; i < shown; i++) {
+        const struct offered_end *offer = &result->offers[i];
+
+        fprintf(out, "connection %s at %s: QP 0x%06x, address 0x%" PRIx64 ", rkey 0x%x\n", offer->connection,
+                offer->host, offer->qp_num, offer->address, offer->rkey);
+    }
+    print_omitted(result->offer_count - shown, "connection", out);
+}
+
 static void print_faults(const struct scenario *scenario, const struct run_result *result, FILE *out)
 {
     uint32_t shown = MIN(scenario->fault_count, ROWS_SHOWN);
@@ -225,8 +262,12 @@ static void print_verdict(const struct scenario *scenario, const struct run_resu
         [RUN_NOT_CONNECTED] = "gave up connecting at",
     };
 
-    fprintf(out, "%s: %s %s, seed %" PRIu64 ", digest %016" PRIx64 "\n", result_verdict(result),
-            endings[result->ending], time_text(result->sim_time).text, scenario->seed, result->digest);
+    fprintf(out, "%s: %s %s, seed %" PRIu64, result_verdict(result), endings[result->ending],
+            time_text(result->sim_time).text, scenario->seed);
+    /* No two runs with real software have the same one. */
+    if (!result->paced)
+        fprintf(out, ", digest %016" PRIx64, result->digest);
+    fputc('\n', out);
 }
 
 void report_summary(const struct scenario *scenario, const struct run_result *result, FILE *out)
@@ -236,6 +277,7 @@ void report_summary(const struct scenario *scenario, const struct run_result *re
 
     if (result->faulted)
         fprintf(out, "case: %s\n", result->faulted);
+    print_offers(result, out);
     for (uint32_t i = 0; i < steps; i++)
         width = MAX(width, strlen(scenario_op_name(scenario->steps[i].op)));
     for (uint32_t i = 0; i < steps; i++) {
@@ -243,8 +285,11 @@ void report_summary(const struct scenario *scenario, const struct run_result *re
         print_why(result, i, out);
     }
     print_omitted(scenario->step_count - steps, "step", out);
-    for (uint32_t i = 0; i < hosts; i++)
+    for (uint32_t i = 0; i < hosts; i++) {
         print_host(scenario->hosts[i].name, &result->hosts[i], out);
+        if (result->paced)
+            print_troubles(&result->hosts[i], out);
+    }
     print_omitted(scenario->host_count - hosts, "host", out);
     print_faults(scenario, result, out);
     for (uint32_t i = 0; i < result->loss_count; i++)

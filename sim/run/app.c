@@ -11,6 +11,15 @@ void app_wake(struct app *app)
     block_wake(&app->block, app->due);
 }
 
+bool apps_are_idle(const struct runner *runner)
+{
+    for (const struct app *app = runner->apps; app < runner->apps + runner->scenario->host_count; app++) {
+        if (app->end_count && app->device && app->due != TIME_NEVER)
+            return false;
+    }
+    return true;
+}
+
 static void on_cqe(void *context)
 {
     struct app_cq *cq = context;

@@ -98,7 +98,7 @@ static bool open_host(struct runner *runner, uint32_t index)
     struct app *app = &runner->apps[index];
 
     app->host = runner->world->hosts[index];
-    if (!app->end_count && !app->has_control_steps)
+    if (scenario_host_is_real(runner->scenario, index) || (!app->end_count && !app->has_control_steps))
         return true;
     if (!succeeded(app, world_open(runner->world, index, &app->device), "bring its NIC up") || !furnish_host(app))
         return false;
@@ -147,6 +147,8 @@ static bool create_qp(struct end *end)
                         (side->connection->credits ? 0U : RNICSIM_QP_CREATE_NO_CREDITS),
     };
 
+    if (side->is_real)
+        return true;
     if (!succeeded(app, rnicsim_create_qp(app->pd, &attr, &end->qp), "create a QP"))
         return false;
     end->qpn = rnicsim_qp_num(end->qp);
@@ -183,7 +185,7 @@ static bool connect_qp(struct end *end)
 {
     struct app *app = end->side->app;
 
-    if (end->unconnected)
+    if (end->unconnected || end->side->is_real)
         return true;
     if (!succeeded(app, end_connect(end), "connect a QP"))
         return false;

@@ -30,17 +30,27 @@ static bool is_needed(const struct scenario *scenario)
     return false;
 }
 
-static struct managed_end *manage_ends(const struct side *side)
+static struct managed_end *manage_ends(struct manager *manager, const struct side *side)
 {
     struct managed_end *ends = must_calloc(side->connection->count, sizeof *ends);
 
     for (uint32_t copy = 0; copy < side->connection->count; copy++) {
         ends[copy].end = &side->ends[copy];
+        ends[copy].awaited = side->connection->setup == SCENARIO_SETUP_CM && !side->is_real;
+        manager->ends_awaited += ends[copy].awaited;
         list_init(&ends[copy].events);
         side->ends[copy].state = RNICSIM_QPS_RESET;
         side->ends[copy].unconnected = true;
     }
     return ends;
+}
+
+static uint16_t pick_port(const struct scenario *scenario, const struct scenario_connection *connection,
+                          uint16_t *ports_taken)
+{
+    if (connection->cm.port)
+        return connection->cm.port;
+    return (uint16_t)(FIRST_PORT + scenario->hosts[connection->to].answers_rping + ports_taken[connection->to]++);
 }
 
 struct manager *manager_create(struct runner *runner)
@@ -54,15 +64,18 @@ struct manager *manager_create(struct runner *runner)
     uint16_t *ports_taken = must_calloc(scenario->host_count, sizeof *ports_taken);
 
     manager->runner = runner;
+    manager->index = NO_STEP;
     manager->connections = must_calloc(scenario->connection_count, sizeof *manager->connections);
     for (size_t i = 0; i < scenario->connection_count; i++) {
+        const struct scenario_connection *connection = &scenario->connections[i];
         struct side *sides = &runner->sides[2 * i];
 
-        if (scenario->connections[i].setup != SCENARIO_SETUP_DIRECT)
-            manager->connections[i] = (struct managed){.manager = manager,
-                                                       .sides = sides,
-                                                       .ends = {manage_ends(&sides[0]), manage_ends(&sides[1])},
-                                                       .port = FIRST_PORT + ports_taken[scenario->connections[i].to]++};
+        if (connection->setup != SCENARIO_SETUP_DIRECT)
+            manager->connections[i] =
+                (struct managed){.manager = manager,
+                                 .sides = sides,
+                                 .ends = {manage_ends(manager, &sides[0]), manage_ends(manager, &sides[1])},
+                                 .port = pick_port(scenario, connection, ports_taken)};
     }
     free(ports_taken);
     manager_watch_states(manager);
@@ -220,9 +233,12 @@ static struct cm_raised describe(const struct runner *runner, const struct rnics
 static void keep(struct managed_end *managed, const struct cm_raised *event)
 {
     struct runner *runner = runner_of(managed->end);
+    const struct side *side = managed->end->side;
 
-    managed->end->side->app->result->cm_events[event->type]++;
-    if (runner->manager->setting_up && managed->end->side->connection->setup == SCENARIO_SETUP_CM) {
+    side->app->result->cm_events[event->type]++;
+    /* A real peer may connect before the set-up has begun, and go on before it has ended. */
+    if (side->faces_real ? managed->awaited
+                         : runner->manager->setting_up && side->connection->setup == SCENARIO_SETUP_CM) {
         setup_note_event(runner->manager, managed->end, event);
         return;
     }
@@ -256,6 +272,8 @@ static void on_event(void *context, const struct rnicsim_cm_event *event)
     if (event->id == managed->request) {
         drop_id(&managed->request); /* its sender has given up */
     } else if (event->event == RNICSIM_CM_EVENT_ESTABLISHED) {
+        if (end->side->faces_real && side_is_from(end->side))
+            end->peer->qpn = event->conn.qp_num;
         let_post(end, RNICSIM_QPS_RTS);
     } else if (event->event == RNICSIM_CM_EVENT_TIMEWAIT_EXIT) {
         drop_id(&managed->id); /* an idle id would ignore a late DREQ, where an unknown one draws a DREP */
@@ -267,6 +285,22 @@ static void on_event(void *context, const struct rnicsim_cm_event *event)
         else if (end->qp)
             end->state = RNICSIM_QPS_ERR;
     }
+}
+
+/* A real requester gets the first copy that has no connection. */
+static struct managed_end *end_for_real_request(const struct managed *managed, const struct rnicsim_cm_event *event)
+{
+    for (uint32_t copy = 0; copy < managed->sides->connection->count; copy++) {
+        struct managed_end *passive = &managed->ends[1][copy];
+        struct end *end = passive->end;
+
+        if (end->qp && !passive->request && (!passive->id || end->state == RNICSIM_QPS_ERR)) {
+            end->peer->qpn = event->conn.qp_num;
+            passive->asked = event->conn;
+            return passive;
+        }
+    }
+    return NULL;
 }
 
 /* NULL if the request is none of the connection's, as an injected one may be. */
@@ -281,7 +315,8 @@ static struct managed_end *end_for_request(const struct managed *managed, const 
 static void on_request(void *context, const struct rnicsim_cm_event *event)
 {
     const struct managed *managed = context;
-    struct managed_end *passive = end_for_request(managed, event);
+    struct managed_end *passive =
+        managed->sides->is_real ? end_for_real_request(managed, event) : end_for_request(managed, event);
     struct cm_raised raised = describe(managed->manager->runner, event);
 
     if (!passive) {
@@ -391,10 +426,14 @@ int managed_connect(struct managed_end *active, const uint8_t *data, uint8_t len
 
 int managed_accept(struct managed_end *passive, const uint8_t *data, uint8_t length)
 {
-    const struct rnicsim_cm_conn_param terms = terms_of(passive->end, data, length);
+    struct rnicsim_cm_conn_param terms = terms_of(passive->end, data, length);
 
     if (!passive->end->qp)
         return -EINVAL;
+    if (passive->end->side->faces_real) {
+        terms.responder_resources = MIN(terms.responder_resources, passive->asked.responder_resources);
+        terms.initiator_depth = MIN(terms.initiator_depth, passive->asked.initiator_depth);
+    }
     drop_id(&passive->id);
     passive->id = passive->request;
     passive->request = NULL;

@@ -16,11 +16,14 @@ struct kept_event {
 /* The CM's side of one end. */
 struct managed_end {
     struct end *end;
-    struct rnicsim_cm_id *id;      /* to which its QP is attached; or NULL */
-    struct rnicsim_cm_id *request; /* at `to`: one that awaits its answer; or NULL */
-    uint32_t comm_id;              /* at `from`: of its latest REQ */
-    bool used;                     /* its QP has left RESET */
-    struct list events;            /* that no step has taken */
+    struct rnicsim_cm_id *id;           /* to which its QP is attached; or NULL */
+    struct rnicsim_cm_id *request;      /* at `to`: one that awaits its answer; or NULL */
+    struct rnicsim_cm_conn_param asked; /* at `to`: by a real peer's latest request */
+    uint32_t comm_id;                   /* at `from`: of its latest REQ */
+    picos_t retry_at;                   /* at `from`, in the set-up: when to ask a real peer again; or 0 */
+    bool awaited;                       /* by the set-up */
+    bool used;                          /* its QP has left RESET */
+    struct list events;                 /* that no step has taken */
 };
 
 struct managed {
@@ -43,6 +46,7 @@ struct manager {
     bool setting_up, setup_failed;
     uint32_t next_connection;
     uint64_t ends_awaited;
+    uint32_t retries_due;
     /* Of the set-up, or of the step that is being taken */
     uint32_t index, next_copy;
     picos_t deadline;
@@ -89,6 +93,9 @@ void manager_begin(struct manager *manager, uint32_t index);
 
 /* Does a part of it. Returns the time until which it has nothing to do unless the CM acts, or TIME_NEVER at its end. */
 picos_t manager_continue(struct manager *manager);
+
+/* The simulated side of the first connection that the set-up has yet to establish, or NULL. Accepts NULL. */
+const struct side *manager_unconnected_side(const struct manager *manager);
 
 /* Adds lines on the states of both ends, and on what their hosts have sent and lost. */
 void managed_add_clues(char **cause, const struct end *end);

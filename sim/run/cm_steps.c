@@ -7,6 +7,9 @@
 #include "run/text.h"
 #include "scenario/units.h"
 
+/* Between two requests to a real peer that does not listen yet. */
+#define RETRY_INTERVAL (200 * PICOS_PER_MS)
+
 /* What became of one copy. */
 enum progress {
     DONE,
@@ -87,7 +90,8 @@ static void tell_end(char **cause, const struct end *end)
 void managed_add_clues(char **cause, const struct end *end)
 {
     tell_end(cause, end);
-    tell_end(cause, end->peer);
+    if (!end->side->faces_real)
+        tell_end(cause, end->peer);
 }
 
 __attribute__((format(printf, 4, 5))) static enum progress fail(struct manager *manager, const struct end *end,
@@ -120,15 +124,35 @@ __attribute__((format(printf, 4, 5))) static enum progress fail(struct manager *
 
 /* ---- The set-up ---- */
 
+const struct side *manager_unconnected_side(const struct manager *manager)
+{
+    for (uint32_t i = 0; manager && manager->ends_awaited && i < manager->runner->side_count; i++) {
+        const struct side *side = &manager->runner->sides[i];
+
+        for (uint32_t copy = 0; !side->is_real && copy < side->connection->count; copy++) {
+            if (side->connection->setup == SCENARIO_SETUP_CM && managed_end_of(&side->ends[copy])->awaited)
+                return side;
+        }
+    }
+    return NULL;
+}
+
 void setup_note_event(struct manager *manager, const struct end *end, const struct cm_raised *event)
 {
     char *text = NULL;
 
-    if (event->type == RNICSIM_CM_EVENT_ESTABLISHED)
+    if (event->type == RNICSIM_CM_EVENT_ESTABLISHED) {
+        managed_end_of(end)->awaited = false;
         manager->ends_awaited--;
+    }
     if (event->type == RNICSIM_CM_EVENT_ESTABLISHED || event->type == RNICSIM_CM_EVENT_CONNECT_REQUEST ||
         manager->setup_failed)
         return;
+    if (event->reason == CM_REJECT_NO_SERVICE && end->side->faces_real && side_is_from(end->side)) {
+        managed_end_of(end)->retry_at = manager->runner->world->sched.now + RETRY_INTERVAL;
+        manager->retries_due++;
+        return;
+    }
     tell_event(&text, event);
     if (event->type == RNICSIM_CM_EVENT_UNREACHABLE)
         text_append(&text, ", as no answer came to its %s", side_is_from(end->side) ? "REQ" : "REP");
@@ -137,7 +161,16 @@ void setup_note_event(struct manager *manager, const struct end *end, const stru
     free(text);
 }
 
-/* Returns false once every REQ is posted. */
+static void send_request(struct manager *manager, struct managed_end *active)
+{
+    const int error = managed_connect(active, NULL, 0);
+
+    if (error && !manager->runner->world->sched.halted)
+        manager->setup_failed =
+            fail(manager, active->end, FAILURE_CONNECTION, "connecting returned %s", strerrorname_np(-error));
+}
+
+/* Returns false once every REQ is posted. A real end posts its own. */
 static bool connect_next(struct manager *manager)
 {
     const struct scenario *scenario = manager->runner->scenario;
@@ -147,12 +180,9 @@ static bool connect_next(struct manager *manager)
 
         if (connection->setup == SCENARIO_SETUP_CM && manager->next_copy < connection->count) {
             struct managed_end *active = &manager->connections[manager->next_connection].ends[0][manager->next_copy++];
-            const int error = managed_connect(active, NULL, 0);
 
-            manager->ends_awaited += 2;
-            if (error && !manager->runner->world->sched.halted)
-                manager->setup_failed =
-                    fail(manager, active->end, FAILURE_CONNECTION, "connecting returned %s", strerrorname_np(-error));
+            if (!active->end->side->is_real)
+                send_request(manager, active);
             return true;
         }
         manager->next_copy = 0;
@@ -160,12 +190,35 @@ static bool connect_next(struct manager *manager)
     return false;
 }
 
+/* Makes one request that is due, and returns when the next is. */
+static picos_t retry_next(struct manager *manager)
+{
+    const struct runner *runner = manager->runner;
+    picos_t next = TIME_NEVER - 1;
+
+    for (uint32_t i = 0; manager->retries_due && i < runner->scenario->connection_count; i++) {
+        struct managed_end *ends = manager->connections[i].ends[0];
+
+        for (uint32_t copy = 0; ends && copy < runner->scenario->connections[i].count; copy++) {
+            if (ends[copy].retry_at > runner->world->sched.now) {
+                next = time_min(next, ends[copy].retry_at);
+            } else if (ends[copy].retry_at) {
+                ends[copy].retry_at = 0;
+                manager->retries_due--;
+                send_request(manager, &ends[copy]);
+                return runner->world->sched.now;
+            }
+        }
+    }
+    return next;
+}
+
 static picos_t continue_setup(struct manager *manager)
 {
     if (!manager->setup_failed && connect_next(manager))
         return manager->runner->world->sched.now;
     if (!manager->setup_failed && manager->ends_awaited)
-        return TIME_NEVER - 1;
+        return retry_next(manager);
     manager->setting_up = false;
     return TIME_NEVER;
 }

@@ -31,7 +31,7 @@ static uint32_t lingering_hosts(struct runner *runner)
 {
     struct manager *manager = runner->manager;
 
-    if (!manager)
+    if (!manager || runner->outside)
         return 0;
     if (manager->recount) {
         manager->recount = false;

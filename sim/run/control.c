@@ -32,7 +32,8 @@ static picos_t watch(struct block *block, picos_t now)
         return halt(control, RUN_REACHED_UNTIL);
     if (!runner_keep_going(control->runner))
         return halt(control, RUN_INTERRUPTED);
-    if (others_have_work)
+    /* With something real, the pacer looks out. */
+    if (others_have_work && !control->runner->outside)
         return control->next_look = time_min(control->limit, now + SLICE);
     return control->next_look = control->runner->options->has_until ? control->limit : TIME_NEVER;
 }

@@ -43,17 +43,8 @@ static bool lacks_receive(const struct end *end)
 {
     const struct end *peer = end->peer;
 
-    return (end->messages_posted > receives_posted(peer) || is_forged(end)) && !peer->receives.count &&
-           peer->receiving.step >= runner_of(end)->released;
-}
-
-static bool all_cpus_idle(const struct runner *runner)
-{
-    for (const struct app *app = runner->apps; app < runner->apps + runner->scenario->host_count; app++) {
-        if (app->end_count && app->due != TIME_NEVER)
-            return false;
-    }
-    return true;
+    return !end->side->faces_real && (end->messages_posted > receives_posted(peer) || is_forged(end)) &&
+           !peer->receives.count && peer->receiving.step >= runner_of(end)->released;
 }
 
 static void on_rnr_nak(struct runner *runner, struct end *end)
@@ -62,7 +53,7 @@ static void on_rnr_nak(struct runner *runner, struct end *end)
         return;
     if (end->futile_rnr_naks < FUTILE_RNR_NAKS && ++end->futile_rnr_naks == FUTILE_RNR_NAKS)
         runner->starved_ends++;
-    if (runner->starved_ends == runner->busy_ends && all_cpus_idle(runner)) {
+    if (runner->starved_ends == runner->busy_ends && apps_are_idle(runner)) {
         runner->spinning = true;
         sched_stop(&runner->world->sched);
     }

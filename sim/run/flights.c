@@ -119,7 +119,7 @@ void flights_complete(struct end *end, bool succeeded)
 
 void flights_purge(struct end *end)
 {
-    for (uint32_t i = 0; end->stream.halted && i < end->requests.count; i++) {
+    for (uint32_t i = 0; end->stream.halted && side_has_flights(end->side) && i < end->requests.count; i++) {
         struct flight *flight = flight_at(end, end->requests_completed + i);
 
         flight->given_up = true;
@@ -147,7 +147,7 @@ static void on_packet_left(struct runner *runner, const struct event *event)
 {
     struct end *end = find_end(runner, event->host, event->qpn);
 
-    if (!end || !side_is_unreliable(end->side))
+    if (!end || !side_has_flights(end->side))
         return;
 
     struct flight *flight = end->stream.flushing ? NULL : flight_being_sent(end);
@@ -311,7 +311,7 @@ static void on_verdict(struct runner *runner, const struct tracked_packet *packe
 {
     struct end *receiver = event->packet ? find_end(runner, event->host, event->qpn) : NULL;
 
-    if (!receiver || !side_is_unreliable(receiver->side) || event->reason == REASON_PORT_DOWN)
+    if (!receiver || !side_has_flights(receiver->side) || event->reason == REASON_PORT_DOWN)
         return;
     if (!packet || receiver->peer != packet->sender)
         on_stranger(receiver, event);

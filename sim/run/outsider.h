@@ -9,7 +9,8 @@ struct outsider {
     bool (*attach)(struct outsider *outsider, struct world *world, struct loop *loop, struct run_error *error);
     /* Whether the scenario's steps may begin. NULL means at once. Call sched_stop() when the answer changes. */
     bool (*ready)(struct outsider *outsider);
-    /* Whether it is over. The run ends when all that have this function say so; if none has, with the last step. Call
+    /* Whether it is over. The run ends when all that have this function say so; steps that are not over a second later
+     * fail. If none has it, the run ends with the last step; or never, if there is none or a host answers rping. Call
      * sched_stop() when the answer changes. */
     bool (*finished)(struct outsider *outsider);
     /* Follows each successful attach, while the world and the loop still stand. May add failures and notes. */

@@ -1,5 +1,6 @@
 /* The addresses by which the ends of a connection reach each other, and what they need besides their QPs. */
 #include "base/bytes.h"
+#include "fabric/address.h"
 #include "run/runner.h"
 
 #define FIRST_GROUP_LID 0xc000
@@ -27,9 +28,16 @@ bool end_has_grh(const struct end *end)
 
 struct rnicsim_gid end_gid(const struct end *end, uint8_t port_num)
 {
+    static const enum gid_kind kinds[] = {[RNICSIM_GID_INDEX_IPV4] = GID_IPV4,
+                                          [RNICSIM_GID_INDEX_IPV6] = GID_IPV6,
+                                          [RNICSIM_GID_INDEX_ROCE_V1] = GID_LINK_LOCAL};
+    const enum rnicsim_gid_index encapsulation = end->side->connection->encapsulation;
     struct rnicsim_gid gid = {0};
 
-    (void)rnicsim_query_gid(end->side->app->device, port_num, (int)end->side->connection->encapsulation, &gid);
+    if (end->side->is_real)
+        endpoint_gid((struct endpoint){end->side->app->host->site.host, 0}, kinds[encapsulation], gid.raw);
+    else
+        (void)rnicsim_query_gid(end->side->app->device, port_num, (int)encapsulation, &gid);
     return gid;
 }
 
@@ -37,7 +45,8 @@ uint16_t end_lid(const struct end *end, uint8_t port_num)
 {
     struct rnicsim_port_attr port = {0};
 
-    (void)rnicsim_query_port(end->side->app->device, port_num, &port);
+    if (!end->side->is_real)
+        (void)rnicsim_query_port(end->side->app->device, port_num, &port);
     return port.lid;
 }
 

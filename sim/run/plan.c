@@ -44,7 +44,8 @@ static void make_side(struct side *side, const struct scenario_connection *conne
         .free_srq_slots = FIFO_OF(uint64_t),
     };
     side->app->end_count += connection->count;
-    side->app->needs_cm |= connection->setup != SCENARIO_SETUP_DIRECT;
+    side->app->needs_cm |= connection->setup != SCENARIO_SETUP_DIRECT &&
+                           !scenario_host_is_real(app->runner->scenario, (uint32_t)(app - app->runner->apps));
 }
 
 static void make_sides(struct runner *runner)
@@ -80,6 +81,7 @@ static void make_ends(struct side *side)
             .side = side,
             .peer = &side->peer->ends[copy],
             .copy = copy,
+            .qpn = side->is_real ? (uint32_t)MAX(side->connection->peer.qp_num, 0) : 0,
             .state = RNICSIM_QPS_RTS,
             .sending = {.end = end, .step = side->first_send},
             .requests = FIFO_OF(struct request),
@@ -130,7 +132,7 @@ static uint64_t completed_in_flight(const struct side *side, const struct scenar
     const struct link_config *link = &side->app->runner->scenario->link;
     const double each = (double)step->size * 8 * PICOS_PER_S / (double)link->bits_per_second;
 
-    if (!side_is_unreliable(side))
+    if (!side_has_flights(side))
         return 0;
     return 2 + (uint64_t)((double)(2 * link->delay + TIME_IN_HOSTS) / MAX(each, (double)SHORTEST_POST));
 }
@@ -151,9 +153,10 @@ static void plan_request_buffers(struct step_plan *plan, const struct scenario_s
 
     plan->local = claim_slots(side->app, step_is_atomic(step) ? POOL_ATOMIC_RESULTS : POOL_LOCAL,
                               local_placement(step, 0), slots);
-    if (step->op == SCENARIO_OP_WRITE || step->op == SCENARIO_OP_READ)
+    if ((step->op == SCENARIO_OP_WRITE || step->op == SCENARIO_OP_READ) && !side->faces_real)
         plan->remote = claim_slots(side->peer->app, POOL_REMOTE, remote_placement(step, 0), slots);
-    for (struct side *receiver = side->peer; receiver && step_uses_receives(step); receiver = receiver->next_member)
+    for (struct side *receiver = side->peer; receiver && !receiver->is_real && step_uses_receives(step);
+         receiver = receiver->next_member)
         expect_messages(receiver, step);
     if (step->is_inline)
         side->inline_bytes = MAX(side->inline_bytes, step->size);
@@ -198,7 +201,7 @@ static bool is_receiving(const struct side *side)
 /* An upper bound on the memory that the peer's messages touch in a ring of this size. */
 static uint64_t receive_footprint(const struct runner *runner, const struct side *side, uint64_t ring)
 {
-    uint64_t bytes = 0;
+    uint64_t bytes = side->faces_real ? UINT64_MAX : 0;
 
     for (uint32_t i = side->peer->first_send; i != NO_STEP; i = runner->plans[i].next) {
         const struct scenario_step *step = &runner->scenario->steps[i];
@@ -365,6 +368,7 @@ bool plan_run(struct runner *runner)
     link_steps(runner);
     plan_control_steps(runner);
     plan_injections(runner);
+    real_peer_plan(runner);
     plan_queues(runner, runner->side_count);
     return lay_out_regions(runner, runner->side_count);
 }

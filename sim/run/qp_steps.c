@@ -87,6 +87,8 @@ static void start_afresh(struct end *end)
     end->error = (struct clue){0};
     end->culprit = (struct culprit){0};
     end->receives_before_reset = end->receives_completed;
+    if (end->side->faces_real)
+        return;
     end->peer_word = read_atomic_word(end->peer);
     if (side_is_unreliable(end->side))
         return;

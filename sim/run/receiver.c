@@ -113,6 +113,14 @@ void receiver_discard(struct end *end)
 {
     if (side_is_unreliable(end->side))
         fifo_truncate(&end->inbound, 0);
+    for (uint32_t i = 0; end->side->faces_real && i < end->receives.count; i++) {
+        const uint32_t step = ((struct receive *)fifo_at(&end->receives, i))->step;
+
+        if (step != NO_STEP) {
+            runner_of(end)->result->steps[step].discarded++;
+            runner_count_if_finished(runner_of(end), step);
+        }
+    }
     if (!end->side->srq) {
         end->receives_completed += end->receives.count;
         end->auto_outstanding = 0;
@@ -154,6 +162,11 @@ static void accept_message(struct end *end, uint32_t step, const struct rnicsim_
 
     app->result->recv_completions++;
     app->result->recv_bytes += wc->byte_len;
+    if (end->side->faces_real) {
+        if (step != NO_STEP && wc->opcode == RNICSIM_WC_RECV)
+            real_peer_sum(end, step, buffer_of(end, wc->wr_id, step), side_preamble(end->side), wc->byte_len);
+        return;
+    }
     if (!message) {
         fail_check(end, FAILURE_COMPLETION, NO_STEP, 0,
                    "receive %" PRIu64 " completed, though no message was sent for it", wc->wr_id);
@@ -169,14 +182,15 @@ static void accept_message(struct end *end, uint32_t step, const struct rnicsim_
     end->messages_received++;
 }
 
-/* A flushed receive is no failure: the error that flushed it is judged where it happened. */
+/* A flushed receive is no failure: the error that flushed it is judged where it happened, unless that was at a
+ * real peer. */
 static void judge_status(struct end *end, const struct receive *receive, enum rnicsim_wc_status status)
 {
     const struct scenario_step *step = &runner_of(end)->scenario->steps[receive->step];
 
     if (status != RNICSIM_WC_SUCCESS)
         diagnosis_note_error(end, receive->step, receive->number, status);
-    if (status != RNICSIM_WC_WR_FLUSH_ERR && !(step->statuses & BIT(status)))
+    if ((status != RNICSIM_WC_WR_FLUSH_ERR || end->side->faces_real) && !(step->statuses & BIT(status)))
         fail_status(end, receive->step, receive->number, status);
 }
 
@@ -200,6 +214,8 @@ void receiver_complete(struct end *end, const struct rnicsim_wc *wc)
     } else {
         app_count_completion(end->side->app, receive->step, wc->status, wc->byte_len, receive->posted_at);
         judge_status(end, receive, wc->status);
+        if (side->faces_real)
+            runner_count_if_finished(runner_of(end), receive->step);
     }
     if (side->srq)
         *(uint64_t *)fifo_push(&side->free_srq_slots) = wc->wr_id;

@@ -1,4 +1,5 @@
-/* What a run found. Times are picoseconds from the run's time 0. Nothing here depends on the wall clock or the machine.
+/* What a run found. Times are picoseconds from the run's time 0. Unless the run was paced, nothing here depends on the
+ * wall clock or the machine.
  * Ownership: a result owns all that it points to. Its steps and hosts are in the scenario's order, and it borrows
  * their names and those of objects. */
 #pragma once
@@ -83,9 +84,22 @@ struct step_result {
     char *why;                      /* its first failed request did; NULL if none has */
     uint64_t first_failed;          /* the number of that request */
     uint32_t packets, last_psn;     /* injected, or as expected */
+    uint32_t payload_crc;           /* with a real peer: of the successful requests' bytes, as they completed */
     uint8_t last_opcode;
     bool started;
-    bool finished; /* all requests have completed; for a recv, all are posted */
+    bool finished; /* all requests have completed; for a recv with a simulated peer, all are posted */
+};
+
+struct rping_result {
+    bool answers;
+    uint64_t clients, pings, failures;
+};
+
+/* What real software must know of the simulated end that it faces. */
+struct offered_end {
+    const char *connection, *host;
+    uint32_t qp_num, rkey; /* the first copy's */
+    uint64_t address;
 };
 
 struct host_result {
@@ -94,6 +108,7 @@ struct host_result {
     uint64_t mistakes[REASON_COUNT];             /* rules that the driver broke */
     uint64_t event_counts[SCENARIO_EVENT_COUNT]; /* asynchronous ones */
     uint64_t cm_events[SCENARIO_CM_EVENT_COUNT];
+    struct rping_result rping;
     struct raised_event *events;
     uint32_t events_listed;
     uint64_t operations[POINT_COUNT]; /* from the driver's opening to its closing, in a run with `tear_down` */
@@ -152,6 +167,9 @@ struct run_result {
     uint32_t step_count, host_count;
     struct step_result *steps;
     struct host_result *hosts;
+    struct offered_end *offers; /* one for each connection with a real end */
+    uint32_t offer_count;
+    bool paced;        /* by something real */
     uint64_t *firings; /* of each of the scenario's faults; NULL if the run never reached time 0 */
     struct failure failures[RESULT_MAX_REMARKS];
     char *notes[RESULT_MAX_REMARKS];

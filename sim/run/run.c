@@ -9,6 +9,7 @@
 #include "check/ring_checker.h"
 #include "run/cm.h"
 #include "run/control.h"
+#include "run/outside.h"
 #include "run/packets.h"
 #include "run/scenario_world.h"
 #include "run/why.h"
@@ -51,6 +52,8 @@ bool runner_keep_going(struct runner *runner)
 
 static enum payload_mode payload_mode(const struct runner *runner)
 {
+    if (runner_is_live(runner))
+        return PAYLOAD_MOVED;
     if (runner->scenario->payload != SCENARIO_PAYLOAD_NONE)
         return runner->verifying ? PAYLOAD_MOVED : PAYLOAD_TRUSTED;
     return runner->options->pcap || runner->options->rtl_plugin ? PAYLOAD_ZEROS : PAYLOAD_HOLLOW;
@@ -118,9 +121,13 @@ static void start_lockstep(struct session *session)
     picos_t period = runner->scenario->hosts[0].profile->nic.clock_period;
 
     lockstep_set_clock(session->lockstep, runner->origin / period, period);
-    for (const struct app *app = runner->apps; app < runner->apps + runner->scenario->host_count; app++) {
-        if (app->device)
-            nic_set_builder_tap(app->host->nic, lockstep_tap(session->lockstep, app->name));
+    for (uint32_t i = 0; i < runner->scenario->host_count; i++) {
+        const struct scenario_host *host = &runner->scenario->hosts[i];
+        /* An outsider may open any simulated host's driver later. */
+        const bool may_send = runner->outside ? host->software != SCENARIO_SOFTWARE_ON_WIRE : !!runner->apps[i].device;
+
+        if (may_send)
+            nic_set_builder_tap(runner->world->hosts[i]->nic, lockstep_tap(session->lockstep, host->name));
     }
 }
 
@@ -158,6 +165,8 @@ static void reach_origin(struct session *session)
 
 static void check_end(struct end *end)
 {
+    if (end->side->connection->has_real_end)
+        return;
     if (side_is_unreliable(end->side))
         flights_check_delivered(end);
     else if (end->messages_succeeded > end->peer->messages_received && !end->peer->was_reset)
@@ -203,12 +212,17 @@ static void collect_result(struct session *session)
     for (uint32_t i = 0; i < runner->scenario->step_count; i++) {
         struct step_result *step = &result->steps[i];
         enum scenario_op op = runner->scenario->steps[i].op;
+        const struct side *side = runner->plans[i].side;
 
         step->latency = latency_summarize(&runner->plans[i].latency);
-        if (runner->plans[i].side)
+        if (side)
             step->finished =
-                step->requests == (op == SCENARIO_OP_RECV ? step->posted : step->completed + step->discarded);
+                step->requests ==
+                (op == SCENARIO_OP_RECV && !side->faces_real ? step->posted : step->completed + step->discarded);
     }
+    real_peer_collect(runner);
+    if (runner->outside)
+        outside_conclude(runner->outside);
     for (uint32_t i = 0; i < runner->scenario->host_count; i++) {
         struct host_counters *counters = &result->hosts[i].counters;
         uint64_t misses_in_set_up = counters->context_misses;
@@ -269,11 +283,15 @@ static bool simulate(struct session *session)
         return false;
     faults_plant_early(runner);
     runner->manager = manager_create(runner);
-    if (bring_up(runner)) {
+    runner->outside = outside_create(runner);
+    runner->result->paced = runner->outside != NULL;
+    if (bring_up(runner) && (!runner->outside || outside_prepare(runner->outside))) {
         if (has_control_steps(runner))
             runner->control = control_create(runner);
         reach_origin(session);
         faults_end_phase(runner, "set-up", NO_STEP);
+        if (runner->outside && !outside_attach(runner->outside))
+            return false;
         script_run(runner);
         collect_result(session);
     } else if (runner->result->excused) {
@@ -305,7 +323,11 @@ struct run_result *run_scenario(const struct scenario *scenario, const struct ru
     struct runner *runner = &session.runner;
 
     *error = (struct run_error){0};
-    if (!plan_run(runner) || !simulate(&session)) {
+
+    const bool made = plan_run(runner) && simulate(&session);
+
+    outside_destroy(runner->outside);
+    if (!made) {
         result_destroy(runner->result);
         runner->result = NULL;
     }

@@ -11,6 +11,7 @@
  *   incidents.c notes what befalls packets                 why.h        tells a failed request's story
  *   packets.h   has the steps that inject and expect packets
  *   cm.h        has the connections and steps of the connection manager
+ *   outside.h   attaches what is real                      real_peer.c  stands in for the oracles against it
  *
  * Times here are the scheduler's. Those in the result count from `origin`. */
 #pragma once
@@ -31,6 +32,7 @@
 
 struct leaks;
 struct manager;
+struct outside;
 struct packets;
 
 /* What all copies of a connection have in common at one of its two ends. */
@@ -54,8 +56,10 @@ struct side {
     uint32_t srq_num;
     uint64_t srq_slots_used;
     struct fifo free_srq_slots;
-    uint64_t injection_position, injection_bytes; /* where the peer's injected WRITEs and READs go */
-    bool forged; /* a packet has been injected on the connection, so what arrives need not be what was posted */
+    uint64_t injection_position, injection_bytes; /* where an injector's or a real peer's WRITEs and READs go */
+    bool is_real;                                 /* its host's software is, so that its ends have a number at most */
+    bool faces_real;                              /* its peer is real */
+    bool forged; /* a packet has been injected, or the peer is real, so what arrives need not be what was posted */
 };
 
 struct step_plan {
@@ -234,6 +238,7 @@ struct runner {
     struct control *control; /* NULL without control steps */
     struct packets *packets; /* NULL without packet steps and scripted ends */
     struct manager *manager; /* NULL unless the connection manager is used */
+    struct outside *outside; /* NULL unless something real takes part */
     const struct counters *counters;
     bool verifying;
     bool all_forged; /* as a side's `forged`, for every connection */
@@ -241,7 +246,7 @@ struct runner {
     picos_t time_limit; /* --until */
 
     uint32_t released;         /* the steps before this one may post */
-    uint32_t unfinished_steps; /* of those, not counting recv steps */
+    uint32_t unfinished_steps; /* of those, counting recv steps only if their peer is real */
     bool awaiting_all;
     picos_t last_poll; /* when it ended */
     struct run_progress progress;
@@ -294,6 +299,12 @@ static inline bool side_is_unreliable(const struct side *side)
     return side_has_datagrams(side) || side->connection->transport == SCENARIO_TRANSPORT_UC;
 }
 
+/* Whether the oracle for UC and UD follows its packets. */
+static inline bool side_has_flights(const struct side *side)
+{
+    return side_is_unreliable(side) && !side->connection->has_real_end;
+}
+
 /* The bytes of each receive that come before the message. */
 static inline uint32_t side_preamble(const struct side *side)
 {
@@ -322,6 +333,11 @@ static inline bool side_is_scripted(const struct side *side)
 static inline struct qp_address end_address(const struct end *end)
 {
     return (struct qp_address){end->side->app->host->site.host, end->qpn};
+}
+
+static inline bool runner_is_live(const struct runner *runner)
+{
+    return runner->options->outsiders || runner->scenario->has_real_hosts;
 }
 
 static inline picos_t runner_time(const struct runner *runner)
@@ -375,6 +391,20 @@ struct rnicsim_qp_attr connection_attributes(const struct end *end);
 
 /* Starts one instant before the origin, and sets the result's ending and time. */
 void script_run(struct runner *runner);
+
+/* A paced scheduler is never idle. This says instead whether `wait: all` has anything left to wait for. */
+bool runner_has_caught_up(const struct runner *runner);
+
+/* ---- real_peer.c ---- */
+
+/* Before the queues are planned. */
+void real_peer_plan(struct runner *runner);
+
+/* Stores what the real ends must know. */
+void real_peer_collect(struct runner *runner);
+
+/* Adds a successful message to its step's checksum, if it has one. The first `skipped` bytes are not the message's. */
+void real_peer_sum(const struct end *end, uint32_t step, struct placement buffer, uint32_t skipped, uint32_t length);
 
 /* ---- paths.c: those that return an int block, and return 0 or a negative errno ---- */
 
@@ -452,6 +482,7 @@ void app_start(struct app *app);
 void app_watch_cqs(struct app *app);
 
 void app_wake(struct app *app);
+bool apps_are_idle(const struct runner *runner);
 
 /* Gives the poster a turn on its CPU, from the next instant on. */
 void poster_wake(struct poster *poster);
@@ -465,6 +496,14 @@ int app_gather_list(const struct app *app, struct placement placement, struct rn
 /* Accounts for one finished request or receive. `posted_at` is TIME_NEVER if it had no completion of its own. */
 void app_count_completion(struct app *app, uint32_t step, enum rnicsim_wc_status status, uint32_t bytes,
                           picos_t posted_at);
+
+/* For a step that `wait: all` waits for, after any of its requests has completed or been discarded. */
+static inline void runner_count_if_finished(struct runner *runner, uint32_t step)
+{
+    const struct step_result *result = &runner->result->steps[step];
+
+    runner->unfinished_steps -= result->completed + result->discarded == result->requests;
+}
 
 /* ---- sender.c and receiver.c: a post returns whether it was made ---- */
 

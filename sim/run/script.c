@@ -1,13 +1,18 @@
 /* Walks the scenario's steps: lets the posting steps go, and runs the scheduler through the waits. */
 #include "run/cm.h"
 #include "run/control.h"
+#include "run/outside.h"
 #include "run/packets.h"
+
+/* In a paced run: for the last packets and completions, which nobody counts. */
+#define SETTLING_TIME (200 * PICOS_PER_US)
 
 struct script {
     struct runner *runner;
     struct sched *sched;
     picos_t time; /* when the next step begins: one instant after the scheduler's, so that blocks can be woken for it */
     picos_t limit; /* --until */
+    uint32_t next_step;
 };
 
 static void release_step(struct runner *runner, uint32_t index)
@@ -18,7 +23,7 @@ static void release_step(struct runner *runner, uint32_t index)
     runner->released = index + 1;
     if (!side)
         return;
-    runner->unfinished_steps += !receiving;
+    runner->unfinished_steps += !receiving || side->faces_real;
     for (struct end *end = side->ends; end < side->ends + side->connection->count; end++)
         poster_wake(receiving ? &end->receiving : &end->sending);
 }
@@ -84,12 +89,40 @@ static bool settle(struct script *script, picos_t time)
     return wait_for_time(script, (uint64_t)(origin + time_edge(settled, PICOS_PER_NS) - script->time));
 }
 
+bool runner_has_caught_up(const struct runner *runner)
+{
+    const bool only_quarantine_waits = runner->quarantine.count && !runner->busy_ends;
+
+    return (!runner->unfinished_steps || only_quarantine_waits) && !runner->tracked.count && apps_are_idle(runner);
+}
+
+static bool wait_until_caught_up(struct script *script)
+{
+    struct runner *runner = script->runner;
+
+    do {
+        runner->awaiting_all = true;
+        while (!runner_has_caught_up(runner)) {
+            if (!may_go_on(script, runner_run(runner, script->limit)))
+                return false;
+            if (runner->spinning)
+                return stall(script);
+        }
+        runner->awaiting_all = false;
+        if (!settle(script, script->sched->now + SETTLING_TIME))
+            return false;
+    } while (sender_end_quarantine(runner) || runner->unfinished_steps);
+    return true;
+}
+
 /* The network and the receivers have settled once no block has work. */
 static bool wait_for_all(struct script *script)
 {
     struct runner *runner = script->runner;
     enum sched_outcome outcome;
 
+    if (runner->outside)
+        return wait_until_caught_up(script);
     runner->awaiting_all = true;
     do {
         outcome = runner_run(runner, slice_end(script, script->limit));
@@ -216,11 +249,11 @@ static bool take_blocking_step(struct script *script, uint32_t index)
     return step->control ? take_control_step(script, index) : take_wait_step(script, index);
 }
 
-static void take_steps(struct script *script)
+static bool take_steps(struct script *script)
 {
     struct runner *runner = script->runner;
 
-    for (uint32_t i = 0; i < runner->scenario->step_count; i++) {
+    for (uint32_t i = script->next_step; i < runner->scenario->step_count; i++) {
         const struct scenario_step *step = &runner->scenario->steps[i];
 
         if (!step->control && scenario_step_posts(step)) {
@@ -232,11 +265,52 @@ static void take_steps(struct script *script)
 
         faults_end_phase(runner, scenario_op_name(step->op), i);
         if (!goes_on || (runner->result->excused && !end_run(script, RUN_GAVE_UP)))
-            return;
+            return false;
     }
     runner->released = runner->scenario->step_count;
-    wait_for_all(script);
+
+    const bool finished = wait_for_all(script);
+
     faults_end_phase(runner, "the wait at the end", NO_STEP);
+    return finished;
+}
+
+/* ---- With something real ---- */
+
+/* A real peer may send as soon as it is there. But an end that connects may have to reset its QP and try again. */
+static bool is_early_receive(const struct runner *runner, uint32_t index)
+{
+    const struct side *side = runner->plans[index].side;
+
+    return runner->scenario->steps[index].op == SCENARIO_OP_RECV && side && side->faces_real &&
+           (side->connection->setup == SCENARIO_SETUP_DIRECT || !side_is_from(side));
+}
+
+static bool await_outsiders(struct script *script)
+{
+    struct runner *runner = script->runner;
+
+    while (script->next_step < runner->scenario->step_count && is_early_receive(runner, script->next_step))
+        release_step(runner, script->next_step++);
+    while (!outside_is_ready(runner->outside)) {
+        if (!may_go_on(script, runner_run(runner, script->limit)))
+            return false;
+    }
+    return settle(script, script->sched->now);
+}
+
+static void run_with_outsiders(struct script *script)
+{
+    struct runner *runner = script->runner;
+    const bool has_steps = runner->scenario->step_count || runner->manager;
+
+    if (has_steps && !(await_outsiders(script) && set_up_through_cm(script) && take_steps(script)))
+        return;
+    while (outside_outlasts_steps(runner->outside)) {
+        if (!may_go_on(script, runner_run(runner, script->limit)))
+            return;
+    }
+    end_run(script, RUN_FINISHED);
 }
 
 void script_run(struct runner *runner)
@@ -252,7 +326,9 @@ void script_run(struct runner *runner)
     };
 
     runner->time_limit = script.limit;
-    if (set_up_through_cm(&script))
+    if (runner->outside)
+        run_with_outsiders(&script);
+    else if (set_up_through_cm(&script))
         take_steps(&script);
     runner->result->sim_time = script.time - runner->origin;
 }

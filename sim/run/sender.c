@@ -18,6 +18,8 @@ static bool must_await_receive(const struct end *end)
 {
     const struct end *peer = end->peer;
 
+    if (end->side->faces_real)
+        return false;
     if (side_is_unreliable(end->side))
         return !end->broken && flights_await_receive(end);
     return end->messages_posted >= peer->receives_announced && !end->broken && !peer->broken &&
@@ -125,6 +127,7 @@ static void post_to_driver(struct end *end, const struct scenario_step *step, co
                            uint64_t wr_id)
 {
     const struct app *target = end->peer->side->app;
+    const struct scenario_peer *real = &end->side->connection->peer;
     struct rnicsim_sge sges[DRIVER_MAX_SGES];
     struct rnicsim_send_wr wr = {
         .wr_id = wr_id,
@@ -136,7 +139,10 @@ static void post_to_driver(struct end *end, const struct scenario_step *step, co
     uint64_t position = step_is_atomic(step) ? word_position(end->peer) + step->offset % sizeof(uint64_t)
                                              : remote_placement(step, request->remote).position;
 
-    describe_request(&wr, step, target->region.addr + position, target->rkey);
+    if (end->side->faces_real)
+        describe_request(&wr, step, real->address + step->offset, (uint32_t)real->rkey);
+    else
+        describe_request(&wr, step, target->region.addr + position, target->rkey);
     end_address_request(end, step, &wr);
     for (int i = 0; step->lkey != SCENARIO_UNSET && i < wr.num_sge; i++)
         sges[i].lkey = (uint32_t)step->lkey;
@@ -177,9 +183,9 @@ static void post(struct runner *runner, struct end *end, const struct scenario_s
     predict_atomic(end, step);
     if (runner->verifying && request.live)
         verify_prepare_request(end, &request);
-    if (side_is_unreliable(end->side)) {
+    if (side_has_flights(end->side)) {
         flights_post(end, &request);
-    } else if (step_uses_receives(step) && request.live) {
+    } else if (step_uses_receives(step) && request.live && !end->side->faces_real) {
         end->messages_posted++;
         receiver_expect(end->peer, (struct message){request.number, wr_id, request.step});
     }
@@ -240,7 +246,7 @@ void sender_return_slots(struct runner *runner, const struct request *request, b
 
 static void release_oldest(struct end *end, bool succeeded)
 {
-    if (side_is_unreliable(end->side))
+    if (side_has_flights(end->side))
         flights_complete(end, succeeded);
     else
         sender_return_slots(runner_of(end), fifo_front(&end->requests), succeeded);
@@ -272,10 +278,12 @@ static void finish_oldest(struct end *end, enum rnicsim_wc_status status, bool p
         result->last_value = load_le64(atomic_result_bytes(end, request));
     else
         end->messages_succeeded += step_uses_receives(step);
-    if (runner->verifying && request->live && !side_is_unreliable(end->side))
+    if (end->side->faces_real && status == RNICSIM_WC_SUCCESS)
+        real_peer_sum(end, request->step, local_placement(step, request->local), 0, step->size);
+    if (runner->verifying && request->live && !side_is_unreliable(end->side) && !end->side->faces_real)
         verify_request(end, request, status);
     release_oldest(end, status == RNICSIM_WC_SUCCESS);
-    runner->unfinished_steps -= result->completed + result->discarded == result->requests;
+    runner_count_if_finished(runner, request->step);
     runner->progress.completed++;
     forget_oldest(end);
 }
@@ -302,10 +310,8 @@ void sender_complete(struct end *end, const struct rnicsim_wc *wc)
 
 static void count_discarded(struct runner *runner, uint32_t step, uint64_t count)
 {
-    struct step_result *result = &runner->result->steps[step];
-
-    result->discarded += count;
-    runner->unfinished_steps -= result->completed + result->discarded == result->requests;
+    runner->result->steps[step].discarded += count;
+    runner_count_if_finished(runner, step);
     runner->progress.completed += count;
 }
 

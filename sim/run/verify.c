@@ -154,11 +154,12 @@ void verify_prepare_request(struct end *end, const struct request *request)
     if (step_is_atomic(step)) {
         store_le64(atomic_result_bytes(end, request), ~request->atomic_result);
     } else if (step->op == SCENARIO_OP_READ) {
-        fill_source(remote_span(end, step, request));
+        if (!end->side->faces_real)
+            fill_source(remote_span(end, step, request));
         prepare_destination(local_span(end, step, request), SPOILED_TAIL);
     } else {
         fill_source(local_span(end, step, request));
-        if (step->op == SCENARIO_OP_WRITE)
+        if (step->op == SCENARIO_OP_WRITE && !end->side->faces_real)
             prepare_destination(remote_span(end, step, request),
                                 step->rkey == SCENARIO_UNSET && !side_is_unreliable(end->side) ? SPOILED_TAIL
                                                                                                : step->size);

@@ -14,6 +14,7 @@ struct scenario_cm_settings {
     uint8_t response_timeout, max_retries, packet_lifetime, mra_timeout;
     enum rnicsim_cm_mra_policy mra;
     bool wait_in_rtr;
+    uint16_t port; /* not an option: where `to` listens, or 0 for the runner to choose */
 };
 
 /* A key that the step does not take is 0, or negative where it is optional. */

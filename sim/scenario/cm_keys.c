@@ -16,6 +16,8 @@ const char *const cm_message_words[] = {
 #define TIME_CODE       COUNT(0, 31)
 
 static const struct key setting_rows[] = {
+    {"port", SETTING(port), COUNT(1, UINT16_MAX), .implied = "7174, and one more for each connection to the host",
+     .help = "The port on which `to` listens."},
     {"response_timeout", SETTING(response_timeout), TIME_CODE, .fallback = "20",
      .help = "How long each side waits for an answer. A code t is 2 to the power t - 8 ms, and at least 1 ms."},
     {"max_retries", SETTING(max_retries), COUNT(0, 15), .fallback = "15",

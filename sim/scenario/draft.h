@@ -1,4 +1,4 @@
-/* What the key table fills in for a step or a fault, before its names are resolved. */
+/* What the key table fills in for a step, a fault or a host, before its names are resolved. */
 #pragma once
 
 #include "scenario/scenario.h"
@@ -10,6 +10,11 @@ struct step_draft {
     struct scenario_cm_step cm;      /* likewise */
     const char *name;                /* of a new object */
     uint32_t mtu;
+};
+
+struct host_draft {
+    struct scenario_host host;
+    int64_t guest; /* one less than an enum scenario_guest, as SCENARIO_UNSET is for none */
 };
 
 /* Each ends with NULL. */

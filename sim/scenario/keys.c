@@ -1,5 +1,6 @@
 /* The keys of a scenario. */
 #include "driver/driver.h"
+#include "scenario/draft.h"
 #include "scenario/key_rows.h"
 
 /* clang-format off */
@@ -23,7 +24,7 @@ static const struct key scenario_rows[] = {
     {"faults", STRUCTURE("a list of faults"), .help = "What goes wrong on the wire and in the hosts."},
     {"short_of_wrap", STRUCTURE("a number, or a map from counters to numbers"), .implied = "0",
      .help = "Starts every counter that a driver and its NIC share, or those named, this far short of its wrap."},
-    {"check_rings", TOP(check_rings), .type = KEY_FLAG, .implied = "true with control steps or host faults",
+    {"check_rings", TOP(check_rings), .type = KEY_FLAG, .implied = "true with control steps, host faults or a real driver",
      .help = "Also checks that no work request changes after its doorbell or overruns its ring."},
     {"quirks", TOP(quirks), .type = KEY_CHOICES, .words = WORDS("forget_timeouts", "no_toggle_flip"),
      .help = "Bugs that every host's driver is to have, once time 0 has come."},
@@ -37,12 +38,49 @@ static const struct key scenario_rows[] = {
 const struct section scenario_keys = {
     "a scenario", "connections: [{name: q, from: a, to: b}]", KEYS(scenario_rows), .ignored_prefix = "x-"};
 
+#define HOST_FIELD(member) FIELD(struct host_draft, member)
+
 static const struct key host_rows[] = {
     {"nic", NIC_FORM, .implied = "the scenario's",
      .help = "This host's NIC. A map without `profile` changes the scenario's NIC."},
+    {"guest", HOST_FIELD(guest), CHOICE("qed", "rxe"), .flags = KEY_OPTIONAL, .implied = "`qed` for the first host of `vm`",
+     .help = "Under `vm`: a Linux guest that drives the NIC, or that takes its place with Soft-RoCE."},
+    {"command", HOST_FIELD(host.command), .type = KEY_TEXT,
+     .help = "Shell text that a further guest starts before the first one's COMMAND."},
+    {"wire", STRUCTURE("a map of sockets"), .help = "A real stack takes the place of the host and its NIC."},
+    {"answers", HOST_FIELD(host.answers_rping), .type = KEY_CHOICES, .words = WORDS("rping"),
+     .implied = "under `vm` and `serve`, `rping` if it has no connection and no step",
+     .help = "What a simulated host serves to real ones."},
 };
 
 const struct section host_keys = {"a host", "{nic: " DEFAULT_PROFILE "}", KEYS(host_rows)};
+
+#define SOCKET(member) #member, FIELD(struct scenario_wire, member), .type = KEY_TEXT
+
+static const struct key wire_rows[] = {
+    {SOCKET(listen), .help = "Makes a UNIX stream socket at this path, for QEMU's `-netdev stream`."},
+    {SOCKET(connect), .help = "Connects to such a socket, once it is there."},
+    {SOCKET(local), .help = "Makes a UNIX datagram socket at this path, for QEMU's `-netdev dgram`."},
+    {SOCKET(remote), .help = "With `local`: where datagrams are sent."},
+};
+
+const struct section wire_keys = {"a wire", "wire: {listen: wire.sock}", KEYS(wire_rows)};
+
+#define PEER(member) FIELD(struct scenario_peer, member)
+
+static const struct key peer_rows[] = {
+    {"qp_num", PEER(qp_num), COUNT(2, 0xffffff), .flags = KEY_OPTIONAL, .implied = "required with `setup: direct`",
+     .help = "The number of the real end's QP."},
+    {"address", PEER(address), COUNT(0, UINT64_MAX), .fallback = "0",
+     .help = "Where WRITEs, READs and atomics go at the real end. A step's `offset` is added."},
+    {"rkey", PEER(rkey), COUNT(0, UINT32_MAX), .flags = KEY_OPTIONAL, .help = "The key of that memory."},
+    {"message_size", PEER(message_size), SIZE(0, GIB), .fallback = "64KiB",
+     .help = "The longest SEND from the real end, for `receives: auto`."},
+    {"buffer", PEER(buffer), SIZE(8, GIB), .fallback = "64KiB",
+     .help = "The memory that the simulated end offers for the real one's WRITEs, READs and atomics."},
+};
+
+static const struct section peer_keys = {"a real peer", "peer: {qp_num: 0x11}", KEYS(peer_rows)};
 
 #define CONNECTION(member) FIELD(struct scenario_connection, member)
 
@@ -60,12 +98,14 @@ static const struct key connection_rows[] = {
      .help = "`direct` is by modify-QP, before time 0; `cm` through the connection manager, from time 0 to the first "
              "step; `cm_steps` leaves it to `listen` and `connect`."},
     {"cm", CONNECTION(cm), SECTION(&cm_setting_keys)},
+    {"peer", CONNECTION(peer), SECTION(&peer_keys)},
     {"mtu", CONNECTION(mtu), SIZE(256, 4096), .flags = KEY_POWER_OF_TWO, .fallback = "4096",
-     .help = "The path MTU: the most payload in one packet. 1024 is the largest that fits a 1500-byte Ethernet MTU."},
+     .help = "The path MTU: the most payload in one packet. 1024 is the largest that fits a 1500-byte Ethernet MTU, "
+             "and the default with a real peer."},
     {"psn", CONNECTION(psn), PSN, .fallback = "0", .help = "The first PSN that `from` sends."},
     {"reverse_psn", CONNECTION(reverse_psn), PSN, .fallback = "0", .help = "The first PSN that `to` sends."},
     {"timeout", CONNECTION(timeout), COUNT(0, 31), .fallback = "14",
-     .help = "The ACK timeout is 4.096 us times 2 to this power; 0 waits for ever."},
+     .help = "The ACK timeout is 4.096 us times 2 to this power; 0 waits for ever. With a real peer the default is 17."},
     {"retry_cnt", CONNECTION(retry_cnt), COUNT(0, 7), .fallback = "7",
      .help = "Resends after a timeout or a sequence NAK, before the request fails."},
     {"rnr_retry", CONNECTION(rnr_retry), COUNT(0, 7), .fallback = "7",

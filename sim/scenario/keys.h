@@ -16,6 +16,7 @@ enum key_type {
     KEY_FLAG,       /* a bool */
     KEY_CHOICE,     /* the index in `words` */
     KEY_NAME,       /* a string */
+    KEY_TEXT,       /* a string of any length, such as a path */
     KEY_HOST,       /* a host's index */
     KEY_CONNECTION, /* a connection's index */
     KEY_OPCODE,
@@ -70,7 +71,7 @@ struct section {
 };
 
 extern const struct section scenario_keys, host_keys, link_keys, connection_keys, fault_keys, step_keys, range_keys;
-extern const struct section profile_keys, wrap_keys, packet_keys, cm_setting_keys, cm_step_keys;
+extern const struct section profile_keys, wrap_keys, packet_keys, cm_setting_keys, cm_step_keys, wire_keys;
 
 /* The variants of profile_keys. */
 enum profile_use {

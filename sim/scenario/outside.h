@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 enum scenario_software {
     SCENARIO_SOFTWARE_SIMULATED, /* the reference driver, and the scenario's steps */
@@ -26,4 +27,11 @@ enum scenario_use {
 struct scenario_wire {
     const char *listen, *connect; /* a stream has one of these, */
     const char *local, *remote;   /* and datagrams have both of these */
+};
+
+/* What a connection says of an end whose software is real. */
+struct scenario_peer {
+    int64_t qp_num, rkey; /* or negative */
+    uint64_t address;
+    uint32_t message_size, buffer;
 };

@@ -16,6 +16,14 @@ const struct node *hosts_as_map(struct reader *reader, const struct cursor *host
 bool read_hosts(struct reader *reader, const struct cursor *hosts, const struct profile *profile);
 bool read_link(struct reader *reader, const struct cursor *link);
 
+/* real_hosts.c: the first four finish what the key table has read; the last takes `hosts` once all steps are read. */
+bool read_software(struct reader *reader, const struct cursor *settings, struct scenario_host *host,
+                   enum scenario_guest guest);
+bool settle_real_peer(const struct reader *reader, const struct cursor *item, struct scenario_connection *connection);
+bool check_real_fault(const struct reader *reader, const struct cursor *body, const struct scenario_fault *fault);
+bool check_real_step(const struct reader *reader, const struct cursor *item, const struct scenario_step *step);
+bool settle_real_hosts(struct reader *reader, const struct cursor *hosts);
+
 /* traffic.c */
 bool read_connections(struct reader *reader, const struct cursor *list);
 bool read_faults(struct reader *reader, const struct cursor *list);

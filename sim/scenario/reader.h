@@ -12,6 +12,8 @@ struct reader {
     struct documents documents;
     struct scenario *scenario;
     const char *profile_folder;
+    enum scenario_use use;
+    enum scenario_guest nic;
     struct names hosts, connections; /* value: the node that named it; index: its own */
     struct names objects;            /* likewise, for the last object of each name */
     struct object_fate *fates;       /* one for each object */
@@ -19,6 +21,7 @@ struct reader {
     uint32_t *attachments;           /* to multicast groups, for each host; or NULL */
     uint32_t group_count;
     bool has_control_path;
+    bool drives_device;    /* some host's real software does */
     struct names profiles; /* value: the profile read from that path */
 };
 

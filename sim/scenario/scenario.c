@@ -16,6 +16,7 @@ static bool read_parts(struct reader *reader, const struct cursor *root)
         {"faults", read_faults},      {"steps", read_steps},
         {"steps", check_reboots},     {"expect", read_expectations},
         {"short_of_wrap", read_wrap}, {"allow_mistakes", read_allowed_mistakes},
+        {"hosts", settle_real_hosts},
     };
     struct cursor nic = cursor_key(root, "nic"), hosts = cursor_key(root, "hosts");
     const struct profile *profile = read_nic(reader, &nic, NULL);
@@ -29,7 +30,7 @@ static bool read_parts(struct reader *reader, const struct cursor *root)
             return false;
     }
     if (!node_given(node_find(root->node, "check_rings")))
-        reader->scenario->check_rings = reader->has_control_path;
+        reader->scenario->check_rings = reader->has_control_path || reader->drives_device;
     return true;
 }
 
@@ -64,6 +65,8 @@ struct scenario *scenario_load(const struct scenario_input *input, FILE *errors)
         .documents = {.sources = scenario->sources, .errors = errors},
         .scenario = scenario,
         .profile_folder = input->profile_folder,
+        .use = input->use,
+        .nic = input->nic,
     };
     bool ok = read_scenario(&reader, input);
 

@@ -69,6 +69,8 @@ struct scenario_connection {
     enum scenario_transport transport;
     enum scenario_setup setup;
     struct scenario_cm_settings cm;
+    bool has_real_end; /* one, and never two */
+    struct scenario_peer peer;
     enum scenario_receives receives;
     uint32_t mtu;
     uint32_t psn, reverse_psn; /* the first that `from` sends, and the first that `to` sends */
@@ -210,6 +212,7 @@ struct scenario {
     uint64_t seed;
     enum scenario_payload payload;
     struct link_config link;
+    bool has_real_hosts;
     bool check_rings;
     bool allowed_mistakes[REASON_COUNT];
     unsigned quirks; /* of the reference driver */
@@ -223,6 +226,11 @@ struct scenario {
     uint32_t host_count, object_count, connection_count, fault_count, step_count, expectation_count;
     struct sources *sources; /* the texts that positions refer to, and the memory of all of the above */
 };
+
+static inline bool scenario_host_is_real(const struct scenario *scenario, uint32_t host)
+{
+    return scenario->hosts[host].software != SCENARIO_SOFTWARE_SIMULATED;
+}
 
 struct scenario_input {
     const char *path;           /* "-" is standard input; NULL is an empty scenario */
@@ -262,6 +270,13 @@ static inline enum rnicsim_mtu scenario_mtu_code(uint32_t bytes)
 static inline bool scenario_step_posts(const struct scenario_step *step)
 {
     return step->op <= SCENARIO_OP_BIND && step->op != SCENARIO_OP_WAIT;
+}
+
+/* Whether the step's result has the checksum of its payload, which nothing else can vouch for. */
+static inline bool scenario_step_has_crc(const struct scenario *scenario, const struct scenario_step *step)
+{
+    return (step->op <= SCENARIO_OP_READ || step->op == SCENARIO_OP_RECV) && !step->control &&
+           scenario->connections[step->conn].has_real_end && scenario->payload == SCENARIO_PAYLOAD_VERIFY;
 }
 
 /* Whether the step waits for a connection request, and answers it. */

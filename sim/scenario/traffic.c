@@ -96,7 +96,8 @@ bool read_connections(struct reader *reader, const struct cursor *list)
         if (!section_read(reader, &item, &connection_keys, 0, connection) ||
             !name_connection(reader, &item, connection->name) || !read_service(reader, &item, connection) ||
             !check_receives(reader, &item, connection) || !check_scripted_end(reader, &item, connection) ||
-            !check_cm_connection(reader, &item, connection) || !add_qps(reader, &count, connection, qps) ||
+            !check_cm_connection(reader, &item, connection) || !settle_real_peer(reader, &item, connection) ||
+            !add_qps(reader, &count, connection, qps) ||
             !add_up(reader, &count, &total, (uint64_t)connection->count * MAX(connection->member_count, 1),
                     MAX_CONNECTIONS, "connections"))
             return false;
@@ -129,9 +130,11 @@ static bool read_fault(struct reader *reader, const struct cursor *item, struct 
     fault->position = node_key(item->node, 0)->position;
     if (fault_is_on_host(&body, fault->kind))
         return refuse_wire_keys(reader, &body) && read_host_fault(reader, &body, fault) &&
+               check_real_fault(reader, &body, fault) &&
                add_up(reader, &body, total, fault->at == SCENARIO_UNSET ? reader->scenario->host_count : 1, MAX_FAULTS,
                       "faults, with one for each host");
-    if (!check_cm_fault(reader, &body, fault) || !read_wire_fault(reader, &body, fault))
+    if (!check_cm_fault(reader, &body, fault) || !read_wire_fault(reader, &body, fault) ||
+        !check_real_fault(reader, &body, fault))
         return false;
     if (fault->conn == SCENARIO_UNSET)
         return add_up(reader, &body, total, 1, MAX_FAULTS, "faults");
@@ -162,8 +165,12 @@ uint32_t *end_destroyer(const struct reader *reader, const struct scenario_step 
     return &reader->ends_destroyed_by[step->conn][end];
 }
 
-static uint32_t usual_end(const struct scenario_connection *connection, const struct scenario_step *step)
+static uint32_t usual_end(const struct scenario *scenario, const struct scenario_step *step)
 {
+    const struct scenario_connection *connection = &scenario->connections[step->conn];
+
+    if (connection->has_real_end && step->op != SCENARIO_OP_CONNECT)
+        return scenario_host_is_real(scenario, connection->from) ? connection->to : connection->from;
     if (step->packet && connection->scripted != SCENARIO_UNSET)
         return (connection->scripted == connection->to) == (step->op == SCENARIO_OP_INJECT) ? connection->to
                                                                                             : connection->from;
@@ -187,7 +194,7 @@ bool place_step(const struct reader *reader, const struct cursor *body, struct s
     const struct scenario_connection *connection = &scenario->connections[step->conn];
 
     if (!node_given(end.node))
-        step->host = usual_end(connection, step);
+        step->host = usual_end(scenario, step);
     step->at_to_end = step->host != connection->from ||
                       (receives && (step->host == connection->to ||
                                     scenario_member_index(connection, step->host) < connection->member_count));
@@ -319,7 +326,7 @@ bool read_steps(struct reader *reader, const struct cursor *list)
         struct cursor item = cursor_item(list, i);
         struct step_draft draft = {0};
 
-        if (!read_step(reader, &item, &draft, &workload))
+        if (!read_step(reader, &item, &draft, &workload) || !check_real_step(reader, &item, &draft.step))
             return false;
         scenario->steps[i] = draft.step;
     }

@@ -71,6 +71,7 @@ struct phrase key_values(const struct key *key)
     static const char *const forms[] = {
         [KEY_FLAG] = "true or false",
         [KEY_NAME] = "a name",
+        [KEY_TEXT] = "a text",
         [KEY_HOST] = "a host's name",
         [KEY_CONNECTION] = "a connection's name",
         [KEY_OPCODE] = "an opcode's name, or a number from 0 to 255",
@@ -378,9 +379,12 @@ bool value_read(struct reader *reader, const struct cursor *at, const struct key
         return true;
     if (key->type == KEY_SECTION)
         return section_read(reader, at, key->section, 0, field);
-    if (key->type == KEY_NAME ? !value_check_name(reader, at) : !read_integer(reader, at, key, &value))
+    if (key->type == KEY_TEXT && (at->node->kind != NODE_SCALAR || !*at->node->text))
+        return reader_fail_kind(reader, at, "a text", "put it in quotes");
+    if (key->type == KEY_NAME ? !value_check_name(reader, at)
+                              : key->type != KEY_TEXT && !read_integer(reader, at, key, &value))
         return false;
-    if (key->type == KEY_NAME)
+    if (key->type == KEY_NAME || key->type == KEY_TEXT)
         *(const char **)field = pool_string(reader_pool(reader), at->node->text);
     else if (key->type == KEY_CHANCE)
         *(double *)field = (double)((long double)value / PROBABILITY_ONE);

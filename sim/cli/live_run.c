@@ -1,0 +1,179 @@
+#include "cli/live_run.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/fail_each.h"
+#include "cli/outputs.h"
+#include "cli/progress.h"
+#include "cli/rerun.h"
+#include "io/output_file.h"
+#include "report/expect.h"
+#include "report/json.h"
+#include "report/summary.h"
+#include "run/text.h"
+
+#define PROFILE_FOLDER "share/rnicsim/profiles"
+
+/* ---- Before the run ---- */
+
+static struct scenario *load(const struct live_run *run, enum scenario_guest nic)
+{
+    const struct arguments *arguments = run->arguments;
+    char *profiles = cli_installed_path(PROFILE_FOLDER);
+    struct scenario_input input = {run->path, profiles, arguments->sets, arguments->set_count, run->use, nic};
+    struct scenario *scenario = scenario_load(&input, stderr);
+
+    free(profiles);
+    if (scenario && arguments->given[OPTION_SEED])
+        scenario->seed = arguments->seed;
+    return scenario;
+}
+
+/* NULL without RTL. Release it with free(). */
+static char *plugin_path(const struct arguments *arguments)
+{
+    char *path = NULL;
+
+    if (arguments->values[OPTION_RTL])
+        text_append(&path, "%s", arguments->values[OPTION_RTL]);
+    else if (arguments->given[OPTION_RTL] || arguments->given[OPTION_WAVES])
+        path = cli_installed_path(LOCKSTEP_DEFAULT_PLUGIN);
+    return path;
+}
+
+static bool suits_real_hosts(const struct arguments *arguments)
+{
+    if (arguments->given[OPTION_EVERY_CYCLE])
+        return cli_error("--every-cycle cannot keep pace with real software");
+    return !(arguments->given[OPTION_FAIL_EACH] || arguments->given[OPTION_FAIL_CASE]) ||
+           cli_error("--fail-each and --fail-case need runs that repeat, and those with real software do not");
+}
+
+static struct run_inputs inputs_of(const struct live_run *run)
+{
+    return (struct run_inputs){run->path, run->scenario, run->plugin};
+}
+
+bool live_run_open(struct live_run *run, const struct arguments *arguments, enum scenario_use use,
+                   enum scenario_guest nic)
+{
+    *run = (struct live_run){
+        .arguments = arguments,
+        .use = use,
+        .path = use == SCENARIO_FOR_RUN ? arguments->operand : arguments->values[OPTION_SCENARIO],
+        .plugin = plugin_path(arguments),
+    };
+    run->scenario = load(run, nic);
+    return run->scenario && expect_validate(run->scenario, stderr) && outputs_are_safe(arguments, inputs_of(run)) &&
+           (!run->scenario->has_real_hosts || suits_real_hosts(arguments));
+}
+
+void live_run_close(struct live_run *run)
+{
+    free(run->plugin);
+    scenario_destroy(run->scenario);
+}
+
+bool live_run_may_write(const struct live_run *run, const char *option, const char *path)
+{
+    return output_is_safe(option, path, run->arguments, inputs_of(run));
+}
+
+/* ---- The run ---- */
+
+static uint64_t packets_sent(const struct run_result *result)
+{
+    uint64_t packets = 0;
+
+    for (uint32_t i = 0; i < result->host_count; i++)
+        packets += result->hosts[i].counters.tx_packets;
+    return packets;
+}
+
+/* NULL after filling in the error. */
+static struct run_result *simulate(const struct live_run *run, struct run_options options, struct run_error *error)
+{
+    const struct arguments *arguments = run->arguments;
+    const bool one_case = arguments->given[OPTION_FAIL_CASE];
+    struct run_result *result = one_case ? run_fail_case(arguments, run->scenario, &options, error)
+                                         : run_scenario(run->scenario, &options, error);
+
+    progress_end(options.context);
+    if (!result)
+        return NULL;
+    if (!result->paced)
+        progress_print_speed(options.context, result->sim_time, packets_sent(result));
+    if (!result->paced && result->ending == RUN_MISMATCHED)
+        result->rerun = rerun_mismatch(arguments, run->scenario, result->sim_time);
+    if (!one_case)
+        expect_judge(run->scenario, result);
+    return result;
+}
+
+static void report(const struct live_run *run, const struct run_result *result, FILE *json)
+{
+    const bool command_owns_output = run->arguments->words != NULL;
+
+    if (json == stdout && !command_owns_output)
+        report_failures(result, stderr);
+    else
+        report_summary(run->scenario, result, command_owns_output ? stderr : stdout);
+    if (json)
+        report_json_print(report_json(run->scenario, result), json);
+}
+
+static enum exit_status cannot_write(const char *path, int error)
+{
+    cli_error("cannot write %s: %s", path, strerror(error));
+    return EXIT_ENVIRONMENT;
+}
+
+static enum exit_status run_and_report(const struct live_run *run, struct run_options options)
+{
+    const char *path = run->arguments->values[OPTION_JSON];
+    struct output_file file = {0};
+    struct run_error error;
+    int file_error = path ? output_file_open(&file, path) : 0;
+
+    if (file_error)
+        return cannot_write(path, file_error);
+
+    struct run_result *result = simulate(run, options, &error);
+
+    if (!result) {
+        output_file_discard(&file);
+        return cli_run_error(&error);
+    }
+    report(run, result, path ? file.stream : run->arguments->given[OPTION_JSON] ? stdout : NULL);
+
+    const enum exit_status status = result->failure_count ? EXIT_FOUND_FAILURE : EXIT_PASSED;
+
+    result_destroy(result);
+    file_error = path ? output_file_commit(&file) : 0;
+    return file_error ? cannot_write(path, file_error) : status;
+}
+
+enum exit_status live_run_go(const struct live_run *run, struct outsider *outsiders)
+{
+    const struct arguments *arguments = run->arguments;
+    struct progress progress = progress_start();
+    const struct run_options options = {
+        .rtl_plugin = run->plugin,
+        .pcap = arguments->values[OPTION_PCAP],
+        .waves = arguments->values[OPTION_WAVES],
+        .every_cycle = arguments->given[OPTION_EVERY_CYCLE],
+        .has_until = arguments->given[OPTION_UNTIL],
+        .until = arguments->until,
+        .outsiders = outsiders,
+        .keep_going = progress_update,
+        .context = &progress,
+    };
+
+    /* The line would run into what real software prints. */
+    progress.at_terminal &= !outsiders && !run->scenario->has_real_hosts;
+    cli_catch_interrupts();
+    if (arguments->given[OPTION_FAIL_EACH])
+        return run_fail_each(arguments, run->scenario, options);
+    return run_and_report(run, options);
+}
