@@ -7,7 +7,6 @@
 #include "base/util.h"
 #include "pci/transport.h"
 
-#define HEADER_BYTES    16U /* a 32-bit command, and at 8 the 64-bit size of the body */
 #define MAP_REGIONS     8U
 #define QTEST_MAX_REPLY 256U
 
@@ -50,26 +49,19 @@ static const struct {
     [RESET] = {"reset", 0},
 };
 
-static size_t measure(void *owner, const uint8_t *bytes, size_t length)
+/* A header has a 32-bit command, and at 8 the 64-bit size of the body. */
+static size_t measure(struct pci_server *server, const uint8_t bytes[PCI_HEADER_BYTES])
 {
-    struct pci_server *server = owner;
-
-    pci_peer_spoke(server);
-    if (length < HEADER_BYTES)
-        return 0;
-
     const uint32_t command = load_le32(bytes);
     const uint64_t body_bytes = load_le64(bytes + 8);
 
     if (command >= COMMAND_COUNT || !commands[command].name)
-        pci_fail(server,
-                 "the peer sent command 0x%" PRIx32 ", which x-pci-proxy-dev does not have; does it speak vfio-user?",
-                 command);
+        pci_fail(server, "the peer sent command 0x%" PRIx32 ", which x-pci-proxy-dev does not have", command);
     else if (body_bytes != commands[command].body_bytes)
         pci_fail(server, "the peer sent a %s of %" PRIu64 " bytes, not %" PRIu32, commands[command].name, body_bytes,
                  commands[command].body_bytes);
     else
-        return HEADER_BYTES + body_bytes;
+        return PCI_HEADER_BYTES + body_bytes;
     return 0;
 }
 
@@ -91,7 +83,7 @@ static void replace_map(struct pci_server *server, const struct message *message
                  message->descriptor_count, MAP_REGIONS);
         return;
     }
-    memcpy(&map, message->bytes + HEADER_BYTES, sizeof map);
+    memcpy(&map, message->bytes + PCI_HEADER_BYTES, sizeof map);
     nic_catch_up(server->host->nic);
     guest_memory_clear(&server->memory);
     for (uint32_t i = 0; i < message->descriptor_count; i++) {
@@ -155,11 +147,10 @@ static uint64_t access_bar(struct pci_server *server, bool write, const uint8_t 
     return 0;
 }
 
-static void receive(void *owner, struct message *message)
+static void receive(struct pci_server *server, struct message *message)
 {
-    struct pci_server *server = owner;
     const enum command command = load_le32(message->bytes);
-    const uint8_t *body = message->bytes + HEADER_BYTES;
+    const uint8_t *body = message->bytes + PCI_HEADER_BYTES;
 
     if (command == BAR_READ || command == BAR_WRITE) {
         reply(server, access_bar(server, command == BAR_WRITE, body));
@@ -173,11 +164,8 @@ static void receive(void *owner, struct message *message)
     }
 }
 
-const struct channel_reader proxy_reader = {measure, receive, pci_peer_left};
-
-void proxy_interrupt(void *context, uint32_t vector)
+static void interrupt(struct pci_server *server, uint32_t vector)
 {
-    struct pci_server *server = context;
     const uint8_t *entry = server->msix_table + (size_t)QED_MSIX_ENTRY(vector);
     char line[64];
     const int length =
@@ -188,6 +176,8 @@ void proxy_interrupt(void *context, uint32_t vector)
         pci_fail(server, "the device has an interrupt to send, but the peer has not connected its qtest port");
     channel_send(server->qtest.channel, line, (size_t)length, NULL, 0);
 }
+
+const struct protocol proxy_protocol = {measure, receive, interrupt};
 
 static size_t measure_line(void *owner, const uint8_t *bytes, size_t length)
 {

@@ -9,6 +9,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/bytes.h"
 #include "base/util.h"
 #include "live/unix_socket.h"
 #include "pci/transport.h"
@@ -46,7 +47,33 @@ void pci_fail(struct pci_server *server, const char *format, ...)
     enter(server, PCI_BROKEN);
 }
 
-void pci_peer_left(void *owner, const char *fault)
+static const struct protocol *protocol_of(const struct pci_server *server)
+{
+    return server->transport == PCI_PROXY ? &proxy_protocol : &vfio_user_protocol;
+}
+
+static size_t measure(void *owner, const uint8_t *bytes, size_t length)
+{
+    struct pci_server *server = owner;
+
+    if (length < PCI_HEADER_BYTES)
+        return 0;
+    if (server->state == PCI_WAITING) {
+        /* The proxy's commands are small 32-bit numbers, and whatever else comes is measured against vfio-user. */
+        if (server->either)
+            server->transport = load_le32(bytes) <= UINT16_MAX ? PCI_PROXY : PCI_VFIO_USER;
+        enter(server, PCI_SERVING);
+    }
+    return protocol_of(server)->measure(server, bytes);
+}
+
+static void receive(void *owner, struct message *message)
+{
+    protocol_of(owner)->receive(owner, message);
+}
+
+/* A visitor who leaves without a word has only looked whether the socket is live. */
+static void peer_left(void *owner, const char *fault)
 {
     struct pci_server *server = owner;
 
@@ -56,10 +83,11 @@ void pci_peer_left(void *owner, const char *fault)
         enter(server, PCI_GONE);
 }
 
-void pci_peer_spoke(struct pci_server *server)
+static const struct channel_reader device_reader = {measure, receive, peer_left};
+
+static void interrupt(void *context, uint32_t vector)
 {
-    if (server->state == PCI_WAITING)
-        enter(server, PCI_SERVING);
+    protocol_of(context)->interrupt(context, vector);
 }
 
 uint32_t pci_bar_bytes(unsigned bar)
@@ -181,18 +209,18 @@ static void close_door(struct pci_server *server, struct door *door)
 struct pci_server *pci_server_create(const struct pci_options *options, struct host *host, struct loop *loop,
                                      char *error, size_t error_size)
 {
-    const bool proxy = options->transport == PCI_PROXY;
+    const bool proxy = options->transport == PCI_PROXY || options->either;
     struct pci_server *server = must_calloc(1, sizeof *server);
 
     server->transport = options->transport;
+    server->either = options->either;
     server->host = host;
     server->loop = loop;
-    server->bus = (struct host_port){dma_read, dma_write, proxy ? proxy_interrupt : vfio_user_interrupt, server};
+    server->bus = (struct host_port){dma_read, dma_write, interrupt, server};
     server->device = server->qtest = (struct door){.qemu_end = -1};
     for (size_t i = 0; i < ARRAY_SIZE(server->eventfds); i++)
         server->eventfds[i] = -1;
-    if (!open_door(server, &server->device, proxy ? &proxy_reader : &vfio_user_reader, options, "", error,
-                   error_size) ||
+    if (!open_door(server, &server->device, &device_reader, options, "", error, error_size) ||
         (proxy && !open_door(server, &server->qtest, &qtest_reader, options, PCI_QTEST_SUFFIX, error, error_size))) {
         pci_server_destroy(server);
         return NULL;

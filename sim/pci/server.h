@@ -13,6 +13,7 @@ struct pci_options {
     /* Where to listen. The socket has mode 0600 and goes with the server. With NULL, the proxy makes connected
      * descriptors for a QEMU that this process starts; vfio-user always needs a path. */
     const char *path;
+    bool either;      /* with a path: serve whichever transport the peer turns out to speak */
     picos_t patience; /* on the wall clock, with half a message or an unread reply; 0 means PCI_PATIENCE */
 };
 

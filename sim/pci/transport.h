@@ -6,7 +6,8 @@
 #include "pci/guest_memory.h"
 #include "pci/server.h"
 
-#define PCI_BARS 6U
+#define PCI_BARS         6U
+#define PCI_HEADER_BYTES 16U /* in both protocols */
 
 /* One connection, and the socket through which it comes if it is not made here. */
 struct door {
@@ -18,6 +19,7 @@ struct door {
 
 struct pci_server {
     enum pci_transport transport;
+    bool either;
     enum pci_state state;
     char error[320], first_refusal[200];
     uint64_t refusals;
@@ -40,19 +42,19 @@ struct pci_server {
 /* Ends the service as PCI_BROKEN, unless it has ended already. */
 __attribute__((format(printf, 2, 3))) void pci_fail(struct pci_server *server, const char *format, ...);
 
-/* As channel_reader's `ended`, for the device's connection. */
-void pci_peer_left(void *owner, const char *fault);
-
-/* To be called on the first byte: until then a connection may only be somebody's test of whether the socket is live. */
-void pci_peer_spoke(struct pci_server *server);
-
 /* 0 for a BAR that the device lacks. */
 uint32_t pci_bar_bytes(unsigned bar);
 uint64_t pci_read_bar(struct pci_server *server, unsigned bar, uint64_t offset, unsigned size);
 void pci_reset(struct pci_server *server);
 
-/* The owner of each reader, and the context of each interrupt, is the server. */
-extern const struct channel_reader proxy_reader, qtest_reader, vfio_user_reader;
-void proxy_interrupt(void *context, uint32_t vector);
-void vfio_user_interrupt(void *context, uint32_t vector);
+struct protocol {
+    /* The length of the message with this header; or 0 after pci_fail(). */
+    size_t (*measure)(struct pci_server *server, const uint8_t header[PCI_HEADER_BYTES]);
+    void (*receive)(struct pci_server *server, struct message *message);
+    void (*interrupt)(struct pci_server *server, uint32_t vector);
+};
+
+extern const struct protocol proxy_protocol, vfio_user_protocol;
+extern const struct channel_reader qtest_reader; /* its owner is the server */
+
 void vfio_user_drop_eventfds(struct pci_server *server, uint32_t first, uint32_t count);

@@ -7,10 +7,10 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "base/bytes.h"
 #include "base/util.h"
 #include "pci/transport.h"
 
@@ -322,9 +322,8 @@ void vfio_user_drop_eventfds(struct pci_server *server, uint32_t first, uint32_t
     }
 }
 
-void vfio_user_interrupt(void *context, uint32_t vector)
+static void interrupt(struct pci_server *server, uint32_t vector)
 {
-    struct pci_server *server = context;
     /* The descriptor's flags are the client's too, so it is asked whether a write would block. */
     struct pollfd target = {.fd = server->eventfds[vector], .events = POLLOUT};
 
@@ -376,7 +375,7 @@ static void set_irqs(struct request *request)
     } else {
         for (uint32_t i = 0; i < set->count; i++) {
             if (set->flags & VFIO_IRQ_SET_DATA_NONE || request->rest[i])
-                vfio_user_interrupt(server, set->start + i);
+                interrupt(server, set->start + i);
         }
     }
     align_masks(server);
@@ -512,17 +511,13 @@ static const struct {
 #undef COMMAND
 };
 
-static size_t measure(void *owner, const uint8_t *bytes, size_t length)
+static size_t measure(struct pci_server *server, const uint8_t bytes[PCI_HEADER_BYTES])
 {
-    struct pci_server *server = owner;
     struct header header;
 
-    pci_peer_spoke(server);
-    if (length < sizeof header)
-        return 0;
     memcpy(&header, bytes, sizeof header);
     if (!server->negotiated && header.command != VERSION)
-        pci_fail(server, "the peer began with command %u, not VERSION; is it x-pci-proxy-dev?", header.command);
+        pci_fail(server, "the peer began with command %u, not VERSION", header.command);
     else if (header.size < sizeof header || header.size > CHANNEL_MAX_MESSAGE)
         pci_fail(server, "the peer gave command %u a size of %" PRIu32 " bytes; a message has %zu to %u",
                  header.command, header.size, sizeof header, CHANNEL_MAX_MESSAGE);
@@ -534,9 +529,9 @@ static size_t measure(void *owner, const uint8_t *bytes, size_t length)
     return 0;
 }
 
-static void receive(void *owner, struct message *message)
+static void receive(struct pci_server *server, struct message *message)
 {
-    struct request request = {.server = owner, .message = message};
+    struct request request = {.server = server, .message = message};
     const size_t length = message->length - sizeof request.header;
 
     memcpy(&request.header, message->bytes, sizeof request.header);
@@ -562,4 +557,4 @@ static void receive(void *owner, struct message *message)
     commands[command].serve(&request);
 }
 
-const struct channel_reader vfio_user_reader = {measure, receive, pci_peer_left};
+const struct protocol vfio_user_protocol = {measure, receive, interrupt};
