@@ -10,7 +10,7 @@
 #define MAP_REGIONS     8U
 #define QTEST_MAX_REPLY 256U
 
-enum command {
+enum proxy_command {
     MEMORY_MAP,
     REPLY,
     CONFIG_WRITE,
@@ -149,7 +149,7 @@ static uint64_t access_bar(struct pci_server *server, bool write, const uint8_t 
 
 static void receive(struct pci_server *server, struct message *message)
 {
-    const enum command command = load_le32(message->bytes);
+    const enum proxy_command command = load_le32(message->bytes);
     const uint8_t *body = message->bytes + PCI_HEADER_BYTES;
 
     if (command == BAR_READ || command == BAR_WRITE) {

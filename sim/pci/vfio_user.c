@@ -24,7 +24,7 @@
 #define FLAG_NO_REPLY 0x10U
 #define FLAG_ERROR    0x20U
 
-enum command {
+enum vfio_command {
     VERSION = 1,
     DMA_MAP = 2,
     DMA_UNMAP = 3,
