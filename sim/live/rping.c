@@ -34,6 +34,7 @@ struct session {
     struct rnicsim_qp *qp;
     struct rnicsim_buffer buffer;
     struct rnicsim_mr *mr;
+    bool closing;
     bool moving;      /* a READ or WRITE is under way */
     bool second_turn; /* the next advertisement, or the one being served, is of the buffer to write to */
     uint32_t size;    /* of what was read */
@@ -46,8 +47,22 @@ struct rping {
     struct rnicsim_cm_id *listener;
     struct list sessions; /* the longest silent first */
     uint32_t session_count;
+    struct list closing;
     struct rping_tally tally;
 };
+
+static void stop_serving(struct session *session)
+{
+    if (session->closing)
+        return;
+    session->closing = true;
+    if (session->cq)
+        driver_watch_cq(session->cq, NULL, NULL);
+    list_remove(&session->chore.link);
+    list_remove(&session->link);
+    list_append(&session->server->closing, &session->link);
+    session->server->session_count--;
+}
 
 /* Blocks. Destroying the id sends whichever of REJ, DREQ and DREP is due. What a failed command leaves behind ends
  * with the device. */
@@ -55,11 +70,8 @@ static void end_session(struct session *session)
 {
     struct rping *server = session->server;
 
-    if (session->cq)
-        driver_watch_cq(session->cq, NULL, NULL);
-    list_remove(&session->chore.link);
+    stop_serving(session);
     list_remove(&session->link);
-    server->session_count--;
     (void)rnicsim_cm_destroy_id(session->id);
     if (session->qp)
         (void)rnicsim_destroy_qp(session->qp);
@@ -68,6 +80,14 @@ static void end_session(struct session *session)
     if (session->buffer.length && (!session->mr || !rnicsim_dereg_mr(session->mr)))
         (void)rnicsim_free_buffer(server->device, &session->buffer);
     free(session);
+}
+
+/* Blocks. The QP stays until timewait is over: its number, in a new REP, would make that connection look stale. */
+static void close_session(struct session *session)
+{
+    stop_serving(session);
+    if (rnicsim_cm_disconnect(session->id, NULL, 0))
+        end_session(session);
 }
 
 /* Returns false, for its callers to pass on. */
@@ -160,12 +180,12 @@ static void take_completions(struct chore *chore)
         if (wc.status == RNICSIM_WC_WR_FLUSH_ERR) { /* the cause may follow */
             flushed = true;
         } else if (!complete(session, &wc)) {
-            end_session(session);
+            close_session(session);
             return;
         }
     }
     if (flushed)
-        end_session(session);
+        close_session(session);
 }
 
 static void completion_written(void *context)
@@ -211,7 +231,7 @@ static void begin_session(struct rping *server, struct rnicsim_cm_id *id)
 
     /* A client that vanishes between two pings leaves nothing that would ever time out. */
     if (server->session_count == RPING_MAX_CLIENTS)
-        end_session(longest_silent(server));
+        close_session(longest_silent(server));
     *session = (struct session){.server = server, .chore.run = take_completions, .id = id};
     list_append(&server->sessions, &session->link);
     server->session_count++;
@@ -238,6 +258,9 @@ static void handle_event(void *server, const struct rnicsim_cm_event *event)
         end_session(session);
         break;
     case RNICSIM_CM_EVENT_DISCONNECTED:
+        close_session(session);
+        break;
+    case RNICSIM_CM_EVENT_TIMEWAIT_EXIT:
         end_session(session);
         break;
     default:
@@ -266,6 +289,7 @@ int rping_start(struct world *world, uint32_t host, struct rping **rping)
 
     server->chores = &world->chores;
     list_init(&server->sessions);
+    list_init(&server->closing);
     if (!error)
         error = start_listening(server);
     if (error)
@@ -275,16 +299,22 @@ int rping_start(struct world *world, uint32_t host, struct rping **rping)
     return error;
 }
 
+static void end_sessions(const struct list *sessions)
+{
+    for (struct list *node = sessions->next, *next; node != sessions; node = next) {
+        next = node->next;
+        end_session(CONTAINER_OF(node, struct session, link));
+    }
+}
+
 void rping_stop(struct rping *rping)
 {
     if (!rping)
         return;
     if (rping->listener)
         (void)rnicsim_cm_destroy_id(rping->listener);
-    for (struct list *node = rping->sessions.next, *next; node != &rping->sessions; node = next) {
-        next = node->next;
-        end_session(CONTAINER_OF(node, struct session, link));
-    }
+    end_sessions(&rping->sessions);
+    end_sessions(&rping->closing);
     if (rping->pd)
         (void)rnicsim_dealloc_pd(rping->pd);
     free(rping);

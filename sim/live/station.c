@@ -2,18 +2,15 @@
 
 #include "base/bytes.h"
 #include "wire/crc.h"
+#include "wire/inet.h"
 #include "wire/multicast.h"
 
 enum {
-    MAC_BYTES = 6,
     IP_BYTES = 16,
     IPV4_BYTES = 4,
-    VLAN_ID_MASK = 0xfff,
-    IPV4_FRAGMENT_MASK = 0x3fff,
     HOP_LIMIT = 64,
-    PROTOCOL_ICMP = 1,
-    PROTOCOL_TCP = 6,
-    PROTOCOL_ICMPV6 = 58,
+    NEXT_HEADER_ICMP = 1,
+    NEXT_HEADER_ICMPV6 = 58,
 };
 
 /* RFC 826 */
@@ -29,7 +26,7 @@ enum {
     ARP_REPLY = 2,
 };
 
-static const uint8_t arp_of_ipv4[ARP_OPERATION] = {0, 1, 8, 0, MAC_BYTES, IPV4_BYTES};
+static const uint8_t arp_of_ipv4[ARP_OPERATION] = {0, 1, 8, 0, MAC_LENGTH, IPV4_BYTES};
 
 /* RFCs 792, 4443 and 4861 */
 enum {
@@ -59,7 +56,6 @@ enum {
     TCP_OFFSET = 12,
     TCP_FLAGS = 13,
     TCP_CHECKSUM = 16,
-    TCP_LENGTH = 20,
     TCP_SYN = 0x02,
     TCP_RST = 0x04,
     TCP_ACK = 0x10,
@@ -67,11 +63,12 @@ enum {
 
 /* A frame's headers, as read or to be written. ARP has its sender's and its target's IP address here. */
 struct message {
-    uint8_t src_mac[MAC_BYTES], dst_mac[MAC_BYTES];
+    uint8_t src_mac[MAC_LENGTH], dst_mac[MAC_LENGTH];
     bool tagged;
     uint16_t tci, ethertype;
     uint8_t src_ip[IP_BYTES], dst_ip[IP_BYTES];
     uint8_t protocol, hop_limit;
+    bool intact; /* by the checksum of the body */
     const uint8_t *body;
     uint32_t length;
 };
@@ -84,25 +81,11 @@ static void map_ipv4(uint8_t *ip, const uint8_t *ipv4)
     memcpy(ip + IPV4_IN_GID, ipv4, IPV4_BYTES);
 }
 
-static uint32_t add_words(uint32_t sum, const uint8_t *bytes, uint32_t length)
+/* Of an IP packet's body: 0 if it already holds the right one. */
+static uint16_t checksum_of(const uint8_t *frame, const struct inet_headers *ip)
 {
-    for (uint32_t i = 0; i < length; i++)
-        sum += i % 2 ? bytes[i] : (uint32_t)bytes[i] << 8;
-    return sum;
-}
-
-/* 0 if the body already holds the right one. The ffff of a mapped address adds nothing in ones' complement. */
-static uint16_t checksum_of(const struct message *message)
-{
-    uint32_t sum = add_words(0, message->body, message->length);
-
-    if (message->protocol != PROTOCOL_ICMP) {
-        sum = add_words(add_words(sum, message->src_ip, IP_BYTES), message->dst_ip, IP_BYTES);
-        sum += message->protocol + message->length;
-    }
-    while (sum >> 16)
-        sum = (sum & UINT16_MAX) + (sum >> 16);
-    return (uint16_t)~sum;
+    return ip->protocol == NEXT_HEADER_ICMP ? inet_checksum(frame + ip->transport, ip->end - ip->transport)
+                                            : inet_transport_checksum(frame, ip);
 }
 
 /* ---- Reading ---- */
@@ -111,68 +94,49 @@ static bool read_arp(struct message *message)
 {
     if (message->length < ARP_LENGTH || memcmp(message->body, arp_of_ipv4, sizeof arp_of_ipv4) != 0)
         return false;
-    memcpy(message->src_mac, message->body + ARP_SENDER_MAC, MAC_BYTES);
+    memcpy(message->src_mac, message->body + ARP_SENDER_MAC, MAC_LENGTH);
     map_ipv4(message->src_ip, message->body + ARP_SENDER_IP);
     map_ipv4(message->dst_ip, message->body + ARP_TARGET_IP);
     return true;
 }
 
-static bool enter_body(struct message *message, uint32_t header_length, uint32_t total)
+static bool read_ip(const struct frame *frame, struct message *message)
 {
-    if (total < header_length || total > message->length)
+    const struct inet_headers ip = inet_find_headers(frame->bytes, frame->length);
+
+    if (!ip.version || !ip.whole || ip.fragment || frame->bytes + ip.network != message->body)
         return false;
-    message->body += header_length;
-    message->length = total - header_length;
-    return true;
-}
 
-static bool read_ipv4(struct message *message)
-{
-    const uint8_t *header = message->body;
+    const uint8_t *addresses = inet_addresses(frame->bytes, &ip);
 
-    if (message->length < IPV4_LENGTH || header[0] != IPV4_VERSION_AND_LENGTH || pkt_ipv4_checksum(header) ||
-        load_be16(header + 6) & IPV4_FRAGMENT_MASK)
-        return false;
-    message->protocol = header[9];
-    map_ipv4(message->src_ip, header + 12);
-    map_ipv4(message->dst_ip, header + 16);
-    return enter_body(message, IPV4_LENGTH, load_be16(header + 2));
-}
-
-static bool read_ipv6(struct message *message)
-{
-    const uint8_t *header = message->body;
-
-    if (message->length < GRH_LENGTH || header[0] >> 4 != 6 || gid_is_ipv4(header + 8) || gid_is_ipv4(header + 24))
-        return false;
-    message->protocol = header[6];
-    message->hop_limit = header[7];
-    memcpy(message->src_ip, header + 8, IP_BYTES);
-    memcpy(message->dst_ip, header + 24, IP_BYTES);
-    return enter_body(message, GRH_LENGTH, (uint32_t)GRH_LENGTH + load_be16(header + 4));
+    message->protocol = ip.protocol;
+    message->hop_limit = ip.hop_limit;
+    message->body = frame->bytes + ip.transport;
+    message->length = ip.end - ip.transport;
+    message->intact = !checksum_of(frame->bytes, &ip);
+    if (ip.version == 4) {
+        map_ipv4(message->src_ip, addresses);
+        map_ipv4(message->dst_ip, addresses + IPV4_BYTES);
+        return !inet_checksum(frame->bytes + ip.network, ip.transport - ip.network);
+    }
+    memcpy(message->src_ip, addresses, IP_BYTES);
+    memcpy(message->dst_ip, addresses + IP_BYTES, IP_BYTES);
+    return !gid_is_ipv4(message->src_ip) && !gid_is_ipv4(message->dst_ip);
 }
 
 static bool read_message(const struct frame *frame, struct message *message)
 {
-    *message = (struct message){.body = frame->bytes, .length = frame->length};
+    *message = (struct message){0};
     if (frame->length < ETHERNET_LENGTH + VLAN_LENGTH)
         return false;
-    memcpy(message->dst_mac, frame->bytes, MAC_BYTES);
-    memcpy(message->src_mac, frame->bytes + MAC_BYTES, MAC_BYTES);
-    message->tagged = load_be16(frame->bytes + ETHERNET_LENGTH - 2) == ETHERTYPE_OF_VLAN;
+    memcpy(message->dst_mac, frame->bytes, MAC_LENGTH);
+    memcpy(message->src_mac, frame->bytes + MAC_LENGTH, MAC_LENGTH);
+    message->tagged = load_be16(frame->bytes + ETHERTYPE_OFFSET) == ETHERTYPE_OF_VLAN;
     message->tci = message->tagged ? load_be16(frame->bytes + ETHERNET_LENGTH) : 0;
-    enter_body(message, message->tagged ? ETHERNET_LENGTH + VLAN_LENGTH : ETHERNET_LENGTH, frame->length);
+    message->body = frame->bytes + ETHERNET_LENGTH + (message->tagged ? VLAN_LENGTH : 0);
+    message->length = frame->length - (uint32_t)(message->body - frame->bytes);
     message->ethertype = load_be16(message->body - 2);
-    switch (message->ethertype) {
-    case ETHERTYPE_OF_ARP:
-        return read_arp(message);
-    case ETHERTYPE_OF_IPV4:
-        return read_ipv4(message);
-    case ETHERTYPE_OF_IPV6:
-        return read_ipv6(message);
-    default:
-        return false;
-    }
+    return message->ethertype == ETHERTYPE_OF_ARP ? read_arp(message) : read_ip(frame, message);
 }
 
 static bool is_unspecified(const uint8_t *ip)
@@ -192,7 +156,7 @@ bool station_sender(const struct frame *frame, struct neighbour *sender)
     if (!read_message(frame, &message) || is_unspecified(message.src_ip) || is_from_a_group(&message))
         return false;
     memcpy(sender->ip, message.src_ip, IP_BYTES);
-    memcpy(sender->mac, message.src_mac, MAC_BYTES);
+    memcpy(sender->mac, message.src_mac, MAC_LENGTH);
     return true;
 }
 
@@ -201,9 +165,9 @@ bool station_sender(const struct frame *frame, struct neighbour *sender)
 /* Returns where the Ethernet header ends. */
 static uint8_t *write_ethernet(const struct message *message, uint8_t *out)
 {
-    memcpy(out, message->dst_mac, MAC_BYTES);
-    memcpy(out + MAC_BYTES, message->src_mac, MAC_BYTES);
-    out += ETHERNET_LENGTH - 2;
+    memcpy(out, message->dst_mac, MAC_LENGTH);
+    memcpy(out + MAC_LENGTH, message->src_mac, MAC_LENGTH);
+    out += ETHERTYPE_OFFSET;
     if (message->tagged) {
         store_be16(out, ETHERTYPE_OF_VLAN);
         store_be16(out + 2, message->tci);
@@ -219,9 +183,9 @@ static uint32_t write_arp(const struct message *message, uint16_t operation, uin
 
     memcpy(arp, arp_of_ipv4, sizeof arp_of_ipv4);
     store_be16(arp + ARP_OPERATION, operation);
-    memcpy(arp + ARP_SENDER_MAC, message->src_mac, MAC_BYTES);
+    memcpy(arp + ARP_SENDER_MAC, message->src_mac, MAC_LENGTH);
     memcpy(arp + ARP_SENDER_IP, message->src_ip + IPV4_IN_GID, IPV4_BYTES);
-    memcpy(arp + ARP_TARGET_MAC, operation == ARP_REPLY ? message->dst_mac : no_address, MAC_BYTES);
+    memcpy(arp + ARP_TARGET_MAC, operation == ARP_REPLY ? message->dst_mac : no_address, MAC_LENGTH);
     memcpy(arp + ARP_TARGET_IP, message->dst_ip + IPV4_IN_GID, IPV4_BYTES);
     return (uint32_t)(arp - out) + ARP_LENGTH;
 }
@@ -264,8 +228,11 @@ static uint8_t *begin_packet(struct message *message, uint32_t length, uint8_t *
 
 static uint32_t finish_packet(const struct message *message, uint8_t *checksum, const uint8_t *out)
 {
-    store_be16(checksum, checksum_of(message));
-    return (uint32_t)(message->body - out) + message->length;
+    const uint32_t length = (uint32_t)(message->body - out) + message->length;
+    const struct inet_headers ip = inet_find_headers(out, length);
+
+    store_be16(checksum, checksum_of(out, &ip));
+    return length;
 }
 
 static uint32_t write_discovery(struct message *message, uint8_t type, uint8_t flags, const uint8_t *target,
@@ -280,7 +247,7 @@ static uint32_t write_discovery(struct message *message, uint8_t type, uint8_t f
     memcpy(body + ND_TARGET, target, IP_BYTES);
     body[ND_OPTION] = type == ND_SOLICITATION ? ND_SOURCE_MAC : ND_TARGET_MAC;
     body[ND_OPTION + 1] = 1;
-    memcpy(body + ND_OPTION + 2, message->src_mac, MAC_BYTES);
+    memcpy(body + ND_OPTION + 2, message->src_mac, MAC_LENGTH);
     return finish_packet(message, body + ICMP_CHECKSUM, out);
 }
 
@@ -292,13 +259,13 @@ static void address_to_group(struct message *message, const uint8_t *group)
 
 uint32_t station_ask(const struct station *station, const uint8_t ip[16], uint16_t vlan, uint8_t *out)
 {
-    struct message ask = {.tagged = vlan != 0, .tci = vlan, .protocol = PROTOCOL_ICMPV6};
+    struct message ask = {.tagged = vlan != 0, .tci = vlan, .protocol = NEXT_HEADER_ICMPV6};
 
     endpoint_mac(station->endpoint, ask.src_mac);
     endpoint_gid(station->endpoint, gid_is_ipv4(ip) ? GID_IPV4 : GID_IPV6, ask.src_ip);
     if (gid_is_ipv4(ip)) {
         ask.ethertype = ETHERTYPE_OF_ARP;
-        memset(ask.dst_mac, UINT8_MAX, MAC_BYTES);
+        memset(ask.dst_mac, UINT8_MAX, MAC_LENGTH);
         memcpy(ask.dst_ip, ip, IP_BYTES);
         return write_arp(&ask, ARP_REQUEST, out);
     }
@@ -361,9 +328,9 @@ static uint32_t answer_ip(const struct station *station, const struct message *a
                           uint8_t *out)
 {
     const bool ipv4 = asked->ethertype == ETHERTYPE_OF_IPV4;
-    const bool icmp = asked->protocol == (ipv4 ? PROTOCOL_ICMP : PROTOCOL_ICMPV6);
+    const bool icmp = asked->protocol == (ipv4 ? NEXT_HEADER_ICMP : NEXT_HEADER_ICMPV6);
 
-    if (asked->length < ICMP_LENGTH || checksum_of(asked))
+    if (asked->length < ICMP_LENGTH || !asked->intact)
         return 0;
     if (icmp && !ipv4 && asked->body[0] == ND_SOLICITATION)
         return advertise(station, asked, answer, out);
@@ -371,7 +338,7 @@ static uint32_t answer_ip(const struct station *station, const struct message *a
         return 0;
     if (icmp && asked->body[0] == (ipv4 ? ICMP_ECHO : ICMPV6_ECHO))
         return echo(asked, answer, ipv4 ? ICMP_ECHO_REPLY : ICMPV6_ECHO_REPLY, out);
-    return asked->protocol == PROTOCOL_TCP ? refuse(asked, answer, out) : 0;
+    return asked->protocol == NEXT_HEADER_TCP ? refuse(asked, answer, out) : 0;
 }
 
 uint32_t station_answer(const struct station *station, const struct frame *frame, uint8_t *out)
@@ -385,12 +352,12 @@ uint32_t station_answer(const struct station *station, const struct frame *frame
     const uint16_t vlan = asked.tci & VLAN_ID_MASK;
 
     endpoint_mac(station->endpoint, answer.src_mac);
-    memcpy(answer.dst_mac, asked.src_mac, MAC_BYTES);
+    memcpy(answer.dst_mac, asked.src_mac, MAC_LENGTH);
     memcpy(answer.src_ip, asked.dst_ip, IP_BYTES);
     memcpy(answer.dst_ip, asked.src_ip, IP_BYTES);
     answer.hop_limit = HOP_LIMIT;
     if ((vlan && vlan != station->vlan) ||
-        (!mac_is_multicast(asked.dst_mac) && memcmp(asked.dst_mac, answer.src_mac, MAC_BYTES) != 0))
+        (!mac_is_multicast(asked.dst_mac) && memcmp(asked.dst_mac, answer.src_mac, MAC_LENGTH) != 0))
         return 0;
     if (asked.ethertype != ETHERTYPE_OF_ARP)
         return answer_ip(station, &asked, &answer, out);
