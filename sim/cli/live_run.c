@@ -162,6 +162,7 @@ enum exit_status live_run_go(const struct live_run *run, struct outsider *outsid
         .rtl_plugin = run->plugin,
         .pcap = arguments->values[OPTION_PCAP],
         .waves = arguments->values[OPTION_WAVES],
+        .commands = arguments->values[OPTION_COMMANDS],
         .every_cycle = arguments->given[OPTION_EVERY_CYCLE],
         .has_until = arguments->given[OPTION_UNTIL],
         .until = arguments->until,

@@ -23,6 +23,7 @@ static const struct option_row {
     [OPTION_JSON] = {"--json", "FILE", true, "print the results as JSON, or write them to a file"},
     [OPTION_PCAP] = {"--pcap", "FILE", false, "record every frame that is sent"},
     [OPTION_WAVES] = {"--waves", "FILE", false, "record the RTL's signals in a .fst or .vcd file; implies --rtl"},
+    [OPTION_COMMANDS] = {"--commands", "FILE", false, "log each command that a NIC's firmware fetches, and its end"},
     [OPTION_UNTIL] = {"--until", "TIME", false, "stop at this simulated time, such as 250us"},
     [OPTION_FAIL_EACH] = {"--fail-each", "POINTS", true,
                           "fail each command, allocation, dma and interrupt in turn, and report leaks and hangs"},
@@ -128,7 +129,7 @@ static bool read_number(const struct arguments *arguments, enum option option, e
 
 bool arguments_parse(struct arguments *arguments, char *const *words, unsigned options, const char *operand)
 {
-    const bool takes_command = operand && strcmp(operand, OPERAND_COMMAND) == 0;
+    const bool takes_command = operand && strstr(operand, OPERAND_COMMAND);
     bool past_options = false;
     uint64_t until = 0;
 

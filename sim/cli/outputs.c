@@ -69,7 +69,8 @@ static bool is_profile(const char *path, const struct scenario *scenario)
 static const struct {
     const char *name;
     enum option option;
-} outputs[] = {{"--waves", OPTION_WAVES}, {"--pcap", OPTION_PCAP}, {"--json", OPTION_JSON}};
+} outputs[] = {
+    {"--waves", OPTION_WAVES}, {"--pcap", OPTION_PCAP}, {"--commands", OPTION_COMMANDS}, {"--json", OPTION_JSON}};
 
 bool output_is_safe(const char *option, const char *path, const struct arguments *arguments, struct run_inputs inputs)
 {

@@ -11,7 +11,7 @@ struct run_inputs {
     const char *plugin; /* or NULL */
 };
 
-/* Those of --pcap, --waves and --json. */
+/* Those of --pcap, --waves, --commands and --json. */
 bool outputs_are_safe(const struct arguments *arguments, struct run_inputs inputs);
 
 /* One of those, or another. `path` may be NULL. */

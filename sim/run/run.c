@@ -14,6 +14,7 @@
 #include "run/scenario_world.h"
 #include "run/why.h"
 #include "trace/capture.h"
+#include "trace/command_log.h"
 #include "trace/digest.h"
 
 /* A runner, and the instruments that watch it. */
@@ -22,6 +23,7 @@ struct session {
     struct counters *counters;
     struct digest *digest;
     struct capture *capture;
+    struct command_log *commands;
     struct lockstep *lockstep;
     struct ring_checker *ring_checker;
     struct leaks *leaks;
@@ -59,9 +61,14 @@ static enum payload_mode payload_mode(const struct runner *runner)
     return runner->options->pcap || runner->options->rtl_plugin ? PAYLOAD_ZEROS : PAYLOAD_HOLLOW;
 }
 
-static bool capture_succeeded(struct runner *runner, int error)
+static bool file_succeeded(struct runner *runner, const char *path, int error)
 {
-    return !error || runner_refuse(runner, "cannot write %s: %s", runner->options->pcap, strerror(error));
+    return !error || runner_refuse(runner, "cannot write %s: %s", path, strerror(error));
+}
+
+static const char *name_of_host(const void *scenario, uint32_t host)
+{
+    return ((const struct scenario *)scenario)->hosts[host].name;
 }
 
 static bool open_lockstep(struct session *session)
@@ -83,7 +90,12 @@ static bool open_instruments(struct session *session)
     const struct run_options *options = runner->options;
 
     if (options->pcap &&
-        !capture_succeeded(runner, capture_open(&session->capture, options->pcap, &world->sched, &world->observer)))
+        !file_succeeded(runner, options->pcap,
+                        capture_open(&session->capture, options->pcap, &world->sched, &world->observer)))
+        return false;
+    if (options->commands && !file_succeeded(runner, options->commands,
+                                             command_log_open(&session->commands, options->commands, &world->observer,
+                                                              (struct host_names){name_of_host, runner->scenario})))
         return false;
     if (options->rtl_plugin && !open_lockstep(session))
         return false;
@@ -155,6 +167,8 @@ static void reach_origin(struct session *session)
     digest_set_origin(session->digest, runner->origin);
     if (session->capture)
         capture_set_origin(session->capture, runner->origin);
+    if (session->commands)
+        command_log_set_origin(session->commands, runner->origin);
     if (session->lockstep)
         start_lockstep(session);
     if (runner->options->prepare)
@@ -241,12 +255,17 @@ static void collect_result(struct session *session)
 
 static bool commit_files(struct session *session)
 {
+    const struct run_options *options = session->runner.options;
     struct capture *capture = session->capture;
+    struct command_log *commands = session->commands;
     struct lockstep *lockstep = session->lockstep;
     struct lockstep_error error;
 
     session->capture = NULL;
-    if (capture && !capture_succeeded(&session->runner, capture_commit(capture)))
+    if (capture && !file_succeeded(&session->runner, options->pcap, capture_commit(capture)))
+        return false;
+    session->commands = NULL;
+    if (commands && !file_succeeded(&session->runner, options->commands, command_log_commit(commands)))
         return false;
     session->lockstep = NULL;
     return lockstep_close(lockstep, &error) || runner_refuse(&session->runner, "%s", error.text);
@@ -334,6 +353,7 @@ struct run_result *run_scenario(const struct scenario *scenario, const struct ru
     if (session.lockstep)
         lockstep_discard(session.lockstep);
     capture_discard(session.capture);
+    command_log_discard(session.commands);
     digest_destroy(session.digest);
     counters_destroy(session.counters);
     ring_checker_destroy(session.ring_checker);

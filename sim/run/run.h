@@ -25,6 +25,7 @@ struct run_options {
     const char *rtl_plugin; /* a path, or NULL for the C model alone */
     const char *pcap;       /* a path, or NULL */
     const char *waves;      /* likewise; it needs `rtl_plugin` */
+    const char *commands;   /* a path for the command log, or NULL */
     bool every_cycle;
     bool has_until;
     picos_t until;
