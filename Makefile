@@ -27,6 +27,7 @@ plugin lint-rtl:
 	@.mk/packages check build
 endif
 include .mk/tests.mk
+include .mk/vm.mk
 include .mk/soak.mk
 include .mk/lint.mk
 include .mk/bench.mk
@@ -69,6 +70,7 @@ help:
 	@echo "make fuzz     fuzz the frame parser [SECONDS=60]"
 	@echo "              (these five first install any missing Debian packages)"
 	@echo "make test-unit, test-sanitize, test-scenario, test-rtl, test-interop [ONLY=FILE%] [FILTER=SUITE.*]"
+	@echo "make test-vm, test-vm-quick   boot Linux guests on the simulated NIC: all such tests, or a few"
 	@echo "make plugin RTL_DIR=FOLDER PLUGIN=FILE.so   build your own packet builder for --rtl=FILE.so"
 	@echo "make soak [SEEDS=n] [RTL_SEEDS=n] [FIRST=n]   run random scenarios until one fails"
 	@echo "make format   reformat the C and C++ sources"

@@ -1,6 +1,8 @@
 # One test program for each folder of SUITES. The unit tests are also built with sanitizers, in a build of their own.
 
 SUITES := unit scenario rtl interop
+# Too slow for `make test`; vm.mk runs it.
+ALL_SUITES := $(SUITES) vm
 
 SUPPORT_OBJECTS := $(call objects_of,$(wildcard tests/support/*.c tests/support/*.cpp))
 SANITIZED_UNIT  := $(BUILD)/sanitize/tests/unit
@@ -18,10 +20,11 @@ $(OBJ)/tests/%.list: FORCE
 	$(call record,$(call suite_objects,$*))
 
 # Test objects are linked directly: from an archive they would vanish, as nothing refers to them.
-$(foreach suite,$(SUITES),$(eval $(BUILD)/tests/$(suite): $(call suite_objects,$(suite))))
+$(foreach suite,$(ALL_SUITES),$(eval $(BUILD)/tests/$(suite): $(call suite_objects,$(suite))))
 $(BUILD)/tests/interop: $(call objects_of,tests/unit/rig.c tests/unit/peer.c)
+$(BUILD)/tests/scenario: $(call objects_of,tests/unit/pci_client.c)
 $(BUILD)/tests/rtl: $(call objects_of,tests/unit/rig.c tests/unit/api_cm_fixture.c)
-$(SUITES:%=$(BUILD)/tests/%): $(BUILD)/tests/%: $(OBJ)/tests/%.list $(SUPPORT_OBJECTS) $(LIBRARY) | $(PROFILES)
+$(ALL_SUITES:%=$(BUILD)/tests/%): $(BUILD)/tests/%: $(OBJ)/tests/%.list $(SUPPORT_OBJECTS) $(LIBRARY) | $(PROFILES)
 	$(call say,LINK) $(CXX) -fno-lto $(SANITIZERS) $(LDFLAGS) $(filter %.o,$^) $(LIBRARY) $(LIBS) -lgtest -pthread -o $@
 
 $(SANITIZED_UNIT): FORCE

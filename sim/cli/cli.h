@@ -29,3 +29,6 @@ int cli_interrupt(void); /* the signal, or 0 */
 
 enum exit_status command_firmware(const struct arguments *arguments);
 enum exit_status command_run(const struct arguments *arguments);
+enum exit_status command_serve(const struct arguments *arguments);
+enum exit_status command_connect(const struct arguments *arguments);
+enum exit_status command_vm(const struct arguments *arguments);

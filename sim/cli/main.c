@@ -4,6 +4,7 @@
 
 #include "base/util.h"
 #include "cli/cli.h"
+#include "cli/live_run.h"
 #include "report/reasons.h"
 #include "scenario/scenario.h"
 #include "scenario/suggest.h"
@@ -33,8 +34,17 @@ static const struct command {
 } commands[] = {
     {"run", "SCENARIO", "Simulate a YAML scenario (- is standard input) and print a short summary.",
      OPTION_BIT(SEED) | OPTION_BIT(SET) | OPTION_BIT(RTL) | OPTION_BIT(EVERY_CYCLE) | OPTION_BIT(JSON) |
-         OPTION_BIT(PCAP) | OPTION_BIT(WAVES) | OPTION_BIT(UNTIL) | OPTION_BIT(FAIL_EACH) | OPTION_BIT(FAIL_CASE),
+         OPTION_BIT(PCAP) | OPTION_BIT(WAVES) | OPTION_BIT(COMMANDS) | OPTION_BIT(UNTIL) | OPTION_BIT(FAIL_EACH) |
+         OPTION_BIT(FAIL_CASE),
      command_run},
+    {"vm", OPERAND_COMMAND, "Run COMMAND in a Linux guest whose kernel drives the simulated NIC, or faces it.",
+     LIVE_RUN_OPTIONS | OPTION_BIT(NIC) | OPTION_BIT(KERNEL) | OPTION_BIT(MODULES) | OPTION_BIT(KERNEL_ARGS) |
+         OPTION_BIT(KERNEL_LOG) | OPTION_BIT(QEMU) | OPTION_BIT(ACCEL) | OPTION_BIT(MEMORY) | OPTION_BIT(CPUS),
+     command_vm},
+    {"serve", "SOCKET", "Serve the simulated NIC to a virtual machine of your own.",
+     LIVE_RUN_OPTIONS | OPTION_BIT(MEMORY), command_serve},
+    {"connect", "SOCKET " OPERAND_COMMAND, "Start QEMU 7.2 with descriptor 3 connected to a served NIC.", 0,
+     command_connect},
     {"firmware", "FILE", "Write the firmware file that Linux's qed driver needs in a VM of your own.", 0,
      command_firmware},
     {"keys", NULL, "Print the reference of all scenario and profile keys.", 0, command_keys},
@@ -47,6 +57,10 @@ static void print_help(FILE *out)
     for (const struct command *command = commands; command < commands + ARRAY_SIZE(commands); command++) {
         int width = fprintf(out, "  %s %s", command->name, command->operand ? command->operand : "");
 
+        if (width >= 20) {
+            fputc('\n', out);
+            width = 0;
+        }
         fprintf(out, "%*s%s\n", 20 - width, "", command->job);
     }
     fputs("\n'rnicsim COMMAND --help' lists a command's options; 'rnicsim --version' prints the version.\n"
@@ -58,7 +72,7 @@ static void print_command_help(const struct command *command)
 {
     const char *options = command->options ? " [OPTION...]" : "";
 
-    if (command->operand && strcmp(command->operand, OPERAND_COMMAND) == 0)
+    if (command->operand && strstr(command->operand, OPERAND_COMMAND))
         printf("usage: rnicsim %s%s %s", command->name, options, command->operand);
     else
         printf("usage: rnicsim %s%s%s%s", command->name, command->operand ? " " : "",

@@ -1,0 +1,141 @@
+#include "vm/machine.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "run/text.h"
+#include "vm/child.h"
+
+#define DEFAULT_QEMU       "qemu-system-x86_64"
+#define DEFAULT_MEMORY_MIB 1024
+
+bool machine_error(struct run_error *error, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    error->bad_input = false;
+    (void)vsnprintf(error->text, sizeof error->text, format, arguments);
+    va_end(arguments);
+    return false;
+}
+
+static bool find_qemu(struct machine *machine, struct run_error *error)
+{
+    const char *qemu = machine->choices.qemu;
+
+    machine->qemu_version = child_ask((const char *[]){qemu, "--version", NULL});
+    return machine->qemu_version ||
+           machine_error(error, "cannot run %s: %s; Debian has QEMU in qemu-system-x86, and --qemu names another", qemu,
+                         errno ? strerror(errno) : "it fails when asked for its version");
+}
+
+static bool make_folders(char *path)
+{
+    for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        mkdir(path, 0700);
+        *slash = '/';
+    }
+    return mkdir(path, 0700) == 0 || errno == EEXIST;
+}
+
+static bool find_cache(struct machine *machine, struct run_error *error)
+{
+    const char *caches = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
+
+    if (caches && caches[0] == '/')
+        text_append(&machine->cache, "%s/rnicsim", caches);
+    else if (home && home[0] == '/')
+        text_append(&machine->cache, "%s/.cache/rnicsim", home);
+    else
+        return machine_error(error, "there is no place for the guest: set XDG_CACHE_HOME or HOME to an absolute path");
+    return make_folders(machine->cache) ||
+           machine_error(error, "cannot create %s: %s; XDG_CACHE_HOME names another place", machine->cache,
+                         strerror(errno));
+}
+
+/* As child_ask(). The scripts take the cache, and up to two more words. */
+static char *ask_script(const struct machine *machine, const char *name, const char *second, const char *third)
+{
+    char *script = NULL;
+
+    text_append(&script, "%s/%s", machine->choices.parts, name);
+
+    char *answer = child_ask((const char *[]){"/bin/sh", script, machine->cache, second, third, NULL});
+
+    free(script);
+    return answer;
+}
+
+static bool has_index(const char *modules)
+{
+    char *index = NULL;
+
+    text_append(&index, "%s/modules.dep", modules);
+
+    const bool found = access(index, F_OK) == 0;
+
+    free(index);
+    return found;
+}
+
+static bool find_image(struct machine *machine, struct run_error *error)
+{
+    const struct machine_choices *choices = &machine->choices;
+    char *image = ask_script(machine, "build-image.sh", NULL, NULL);
+
+    if (!image)
+        return machine_error(error, "there is no guest to run");
+    text_append(&machine->root, "%s/root", image);
+    text_append(&machine->kernel, choices->kernel ? "%s" : "%s/kernel", choices->kernel ? choices->kernel : image);
+    if (choices->modules && has_index(choices->modules)) {
+        text_append(&machine->modules, "%s", choices->modules);
+    } else {
+        machine->updates = choices->modules;
+        if (!choices->kernel)
+            text_append(&machine->modules, "%s/modules", image);
+    }
+    free(image);
+    return true;
+}
+
+static bool kvm_works(const struct machine *machine)
+{
+    char *answer = ask_script(machine, "probe-kvm.sh", machine->choices.qemu, machine->kernel);
+    const bool works = answer != NULL;
+
+    free(answer);
+    return works;
+}
+
+bool machine_prepare(struct machine *machine, const struct machine_choices *choices, struct run_error *error)
+{
+    *machine = (struct machine){.choices = *choices, .folder = getcwd(NULL, 0)};
+    if (!machine->folder)
+        return machine_error(error, "cannot find the working folder: %s", strerror(errno));
+    if (!choices->qemu)
+        machine->choices.qemu = DEFAULT_QEMU;
+    if (!choices->memory_mib)
+        machine->choices.memory_mib = DEFAULT_MEMORY_MIB;
+    if (!choices->cpus)
+        machine->choices.cpus = 1;
+    if (!find_qemu(machine, error) || !find_cache(machine, error) || !find_image(machine, error))
+        return false;
+    machine->kvm =
+        choices->accelerator == ACCELERATOR_BEST ? kvm_works(machine) : choices->accelerator == ACCELERATOR_KVM;
+    return true;
+}
+
+void machine_release(struct machine *machine)
+{
+    free(machine->cache);
+    free(machine->root);
+    free(machine->kernel);
+    free(machine->modules);
+    free(machine->folder);
+    free(machine->qemu_version);
+}
