@@ -77,7 +77,7 @@ static void add_qtest_socket(struct pci_arguments *arguments, const char *path)
         if (*path == ',')
             escaped[length++] = ',';
     }
-    add(arguments, "-chardev", "socket,id=rnicsim-qtest,path=%.*s" PCI_QTEST_SUFFIX, (int)length, escaped);
+    add(arguments, "-chardev", "socket,id=qtest,path=%.*s" PCI_QTEST_SUFFIX, (int)length, escaped);
 }
 
 void pci_arguments_make(struct pci_arguments *arguments, enum pci_transport transport, const char *path,
@@ -95,10 +95,10 @@ void pci_arguments_make(struct pci_arguments *arguments, enum pci_transport tran
     if (path) {
         add_qtest_socket(arguments, path);
     } else {
-        add(arguments, "-chardev", "socket,id=rnicsim-qtest,fd=%d", descriptors[1]);
+        add(arguments, "-chardev", "socket,id=qtest,fd=%d", descriptors[1]);
         memcpy(arguments->descriptors, descriptors, sizeof arguments->descriptors);
         arguments->descriptor_count = 2;
     }
-    add(arguments, "-qtest", "chardev:rnicsim-qtest");
+    add(arguments, "-qtest", "chardev:qtest");
     add(arguments, "-qtest-log", "none");
 }
