@@ -99,6 +99,7 @@ void pci_arguments_make(struct pci_arguments *arguments, enum pci_transport tran
         memcpy(arguments->descriptors, descriptors, sizeof arguments->descriptors);
         arguments->descriptor_count = 2;
     }
+    /* QEMU looks for that device by this name, whatever the option says. */
     add(arguments, "-qtest", "chardev:qtest");
     add(arguments, "-qtest-log", "none");
 }
