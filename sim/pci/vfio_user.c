@@ -251,9 +251,10 @@ static uint32_t region_bytes(uint32_t region)
     return region == VFIO_PCI_CONFIG_REGION_INDEX ? CONFIG_BYTES : pci_bar_bytes(region);
 }
 
+/* QEMU warns unless a PCIe device has an error interrupt. This one never fires. */
 static uint32_t irq_count(uint32_t index)
 {
-    return index == VFIO_PCI_MSIX_IRQ_INDEX ? QED_STATUS_BLOCKS : 0;
+    return index == VFIO_PCI_MSIX_IRQ_INDEX ? QED_STATUS_BLOCKS : index == VFIO_PCI_ERR_IRQ_INDEX;
 }
 
 static void describe(const struct request *request, uint32_t index, uint32_t count, const void *info, size_t length)
@@ -352,18 +353,12 @@ static const char *irq_set_fault(const struct request *request)
     return NULL;
 }
 
-static void set_irqs(struct request *request)
+static void set_vectors(struct request *request)
 {
     const struct irq_set *set = &request->body.set;
     struct pci_server *server = request->server;
     struct message *message = request->message;
-    const char *fault = irq_set_fault(request);
 
-    if (fault) {
-        refuse(request, EINVAL, "%" PRIu32 " from %" PRIu32 " of index %" PRIu32 ": %s", set->count, set->start,
-               set->index, fault);
-        return;
-    }
     if (set->flags & VFIO_IRQ_SET_DATA_EVENTFD) {
         vfio_user_drop_eventfds(server, set->start, set->count);
         for (uint32_t i = 0; i < message->descriptor_count; i++) {
@@ -371,7 +366,7 @@ static void set_irqs(struct request *request)
             message->descriptors[i] = -1;
         }
     } else if (set->flags & VFIO_IRQ_SET_DATA_NONE && !set->count) {
-        vfio_user_drop_eventfds(server, 0, irq_count(set->index));
+        vfio_user_drop_eventfds(server, 0, QED_STATUS_BLOCKS);
     } else {
         for (uint32_t i = 0; i < set->count; i++) {
             if (set->flags & VFIO_IRQ_SET_DATA_NONE || request->rest[i])
@@ -379,6 +374,20 @@ static void set_irqs(struct request *request)
         }
     }
     align_masks(server);
+}
+
+static void set_irqs(struct request *request)
+{
+    const struct irq_set *set = &request->body.set;
+    const char *fault = irq_set_fault(request);
+
+    if (fault) {
+        refuse(request, EINVAL, "%" PRIu32 " from %" PRIu32 " of index %" PRIu32 ": %s", set->count, set->start,
+               set->index, fault);
+        return;
+    }
+    if (set->index == VFIO_PCI_MSIX_IRQ_INDEX)
+        set_vectors(request);
     answer(request, 0, NULL, 0);
 }
 

@@ -87,7 +87,7 @@ TEST(vfio_user, it_describes_the_device)
     }
     for (uint32_t i = 0; i < 5; i++) {
         CHECK_EQ(CALL(client, 7, uint32_t, 16, 0, i, 0), 0);
-        CHECK_BYTES(client->reply, ((uint32_t[]){16, i == 2, i, i == 2 ? 65 : 0}), 16);
+        CHECK_BYTES(client->reply, ((uint32_t[]){16, i == 2 || i == 3, i, i == 2 ? 65 : i == 3}), 16);
     }
     CHECK_EQ(CALL(client, 9, uint64_t, 0, ACCESS(7, 4096)), 0);
     CHECK_EQ(client->reply_length, 16 + 4096);
