@@ -34,7 +34,7 @@ TEST(command_line, bad_options_are_status_2)
         {"--seed=-1", "--seed: '-1'"},
         {"--until=5", "--until: '5'"},
         {"--pcap", "needs a value"},
-        {"--json=1", "takes no value"},
+        {"--every-cycle=1", "takes no value"},
         {"--waves=out.txt", ".fst or .vcd"},
         {"other.yaml", "takes one"},
         {"--set=link.rat=1", "rate"},

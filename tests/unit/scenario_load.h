@@ -28,7 +28,7 @@ static inline const char *without_temp_folder(const char *text)
 /* `sets` ends with NULL. */
 static inline struct loaded load_path(const char *path, const char *const *sets)
 {
-    struct scenario_input input = {path, test_source_path("configs/profiles"), sets, 0};
+    struct scenario_input input = {.path = path, .profile_folder = test_source_path("configs/profiles"), .sets = sets};
     char *errors;
     size_t length;
     FILE *stream = open_memstream(&errors, &length);

@@ -107,6 +107,7 @@ TEST(scenario_table, examples_in_the_guides_load)
     check_examples("docs/control-path.md");
     check_examples("docs/faults.md");
     check_examples("docs/cm.md");
+    check_examples("docs/real-hosts.md");
 }
 
 TEST(scenario_table, no_key_is_a_boolean_in_yaml_1_1)
