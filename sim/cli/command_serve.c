@@ -55,6 +55,8 @@ static void print_qemu_command(const struct service *service, enum pci_transport
         shell_append_word(&command, arguments.words[i]);
     fprintf(stderr, "%s (%s):\n  %s\n", transport == PCI_PROXY ? "QEMU 7.2" : "QEMU 10.1 and later",
             pci_transport_name(transport), command);
+    if (arguments.needs_one_thread)
+        fputs("  With more than one CPU, add -accel " PCI_ONE_THREAD ", or QEMU drops accesses.\n", stderr);
     free(command);
 }
 

@@ -185,33 +185,31 @@ static void load_untorn(uint8_t *data, const uint8_t *shared, uint32_t length)
     }
 }
 
-/* One of `into` and `from` is NULL. */
-static bool move(const struct guest_memory *memory, uint64_t address, uint8_t *into, const uint8_t *from,
-                 uint32_t length)
+static bool move(const struct guest_memory *memory, uint64_t address, uint8_t *data, uint32_t length, bool write)
 {
     uint32_t at = find(memory, address);
 
-    if (!allows(memory, at, address, length, from))
+    if (!allows(memory, at, address, length, write))
         return false;
     for (uint32_t done = 0, part; done < length; done += part, at++) {
         const struct guest_region *region = &memory->regions[at];
         uint8_t *shared = region->bytes + (address + done - region->address);
 
         part = part_in(region, address + done, length - done);
-        if (from)
-            store_in_order(shared, from + done, part);
+        if (write)
+            store_in_order(shared, data + done, part);
         else
-            load_untorn(into + done, shared, part);
+            load_untorn(data + done, shared, part);
     }
     return true;
 }
 
 bool guest_memory_read(const struct guest_memory *memory, uint64_t address, void *data, uint32_t length)
 {
-    return move(memory, address, data, NULL, length);
+    return move(memory, address, data, length, false);
 }
 
 bool guest_memory_write(const struct guest_memory *memory, uint64_t address, const void *data, uint32_t length)
 {
-    return move(memory, address, NULL, data, length);
+    return move(memory, address, (void *)data, length, true);
 }

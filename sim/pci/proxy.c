@@ -196,7 +196,7 @@ static void check_line(void *owner, struct message *message)
     if (length >= 2 && !memcmp(message->bytes, "OK", 2))
         return;
     for (size_t i = 0; i < length; i++)
-        shown[i] = message->bytes[i] >= ' ' && message->bytes[i] <= '~' ? (char)message->bytes[i] : '?';
+        shown[i] = (char)(message->bytes[i] >= ' ' && message->bytes[i] <= '~' ? message->bytes[i] : '?');
     pci_fail(owner, "the peer's qtest port answered an interrupt with \"%.*s\"", (int)length, shown);
 }
 

@@ -84,6 +84,7 @@ void pci_arguments_make(struct pci_arguments *arguments, enum pci_transport tran
                         const int descriptors[2], uint32_t ram_mib)
 {
     arguments->count = arguments->descriptor_count = 0;
+    arguments->needs_one_thread = transport == PCI_PROXY;
     add(arguments, "-m", "%uM", ram_mib);
     add(arguments, "-object", "memory-backend-memfd,id=rnicsim-ram,size=%uM,share=on", ram_mib);
     add(arguments, "-machine", "memory-backend=rnicsim-ram");

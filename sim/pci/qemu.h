@@ -16,7 +16,8 @@ const char *pci_transport_name(enum pci_transport transport);
  * that works. */
 bool pci_transport_for(const char *version, bool kvm, enum pci_transport *transport, char *error, size_t error_size);
 
-#define PCI_MAX_WORDS 16
+#define PCI_MAX_WORDS  16
+#define PCI_ONE_THREAD "tcg,thread=single" /* for -accel */
 
 /* `words` point into `text`, so this cannot be copied. */
 struct pci_arguments {
@@ -25,6 +26,9 @@ struct pci_arguments {
     /* QEMU must inherit these under the same numbers. They are close-on-exec. */
     int descriptors[2];
     uint32_t descriptor_count;
+    /* QEMU drops an access to the proxy while another CPU waits for its own. So the guest must have one CPU, or run
+     * under PCI_ONE_THREAD. */
+    bool needs_one_thread;
     char text[2048];
 };
 

@@ -183,6 +183,7 @@ static bool open_door(struct pci_server *server, struct door *door, const struct
         return false;
     }
     door->path = path;
+    lstat(path, &door->file);
     loop_add(server->loop, &door->watch);
     return true;
 }
@@ -194,11 +195,20 @@ static void close_qemu_end(struct door *door)
     door->qemu_end = -1;
 }
 
+/* Unless somebody has put something else in its place. */
+static void remove_socket(const struct door *door)
+{
+    struct stat file;
+
+    if (!lstat(door->path, &file) && file.st_dev == door->file.st_dev && file.st_ino == door->file.st_ino)
+        unlink(door->path);
+}
+
 static void close_door(struct pci_server *server, struct door *door)
 {
     if (door->path) {
         loop_remove(server->loop, &door->watch);
-        unlink(door->path);
+        remove_socket(door);
         close(door->watch.fd);
         free(door->path);
     }

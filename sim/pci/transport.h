@@ -1,6 +1,8 @@
 /* What the server and its two protocols share. */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "hostif/qed/register_layout.h"
 #include "pci/channel.h"
 #include "pci/guest_memory.h"
@@ -12,7 +14,8 @@
 /* One connection, and the socket through which it comes if it is not made here. */
 struct door {
     struct channel *channel;
-    char *path; /* NULL if nothing listens */
+    char *path;       /* NULL if nothing listens */
+    struct stat file; /* of the socket that was made there */
     struct watch watch;
     int qemu_end; /* of a pair, until QEMU has it; else -1 */
 };

@@ -12,7 +12,7 @@
 
 #define SOCKET test_temp_path("nic")
 
-/* Returns once it has printed the last of QEMU's arguments. */
+/* Returns once it has printed its last line about QEMU. */
 #define START(...) start((const char *const[]){PROGRAM, "serve", SOCKET, __VA_ARGS__, NULL})
 
 static pid_t start(const char *const words[])
@@ -26,7 +26,7 @@ static pid_t start(const char *const words[])
     posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, err, O_WRONLY, 0);
     CHECK_EQ(posix_spawn(&child, words[0], &actions, NULL, (char *const *)words, environ), 0);
     posix_spawn_file_actions_destroy(&actions);
-    for (unsigned i = 0; i < 4000 && !strstr(test_read_file(err, NULL), "-qtest-log none\n"); i++)
+    for (unsigned i = 0; i < 4000 && !strstr(test_read_file(err, NULL), "drops accesses.\n"); i++)
         usleep(5000);
     return child;
 }

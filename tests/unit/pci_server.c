@@ -1,5 +1,6 @@
 /* What both transports must do, and the proxy's own messages. */
 #include <poll.h>
+#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -144,6 +145,17 @@ TEST(pci, a_second_visitor_is_turned_away_and_a_silent_one_forgotten)
     CHECK_EQ(recv(second, &byte, 1, MSG_DONTWAIT), 0);
     close(second);
     CHECK_EQ(client_read(&bench->client, CLIENT_CONFIG, 0, 2), 0x1077);
+    bench_destroy(bench);
+}
+
+TEST(pci, a_file_that_has_taken_the_sockets_place_is_left)
+{
+    struct bench *bench = bench_listen((struct pci_options){0});
+
+    CHECK_EQ(rename(test_write_file("other", "kept"), test_temp_path("nic")), 0);
+    pci_server_destroy(bench->server);
+    bench->server = NULL;
+    CHECK_EQ(unlink(test_temp_path("nic")), 0);
     bench_destroy(bench);
 }
 
