@@ -1,5 +1,7 @@
 /* rnicsim vm */
 #include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -7,6 +9,7 @@
 
 #include "base/util.h"
 #include "cli/live_run.h"
+#include "cli/outputs.h"
 #include "run/text.h"
 #include "vm/kernel_log.h"
 #include "vm/nic_kind.h"
@@ -75,6 +78,8 @@ static bool choose_machine(const struct arguments *arguments, struct machine_cho
         .memory_mib = (uint32_t)memory_mib,
         .cpus = (uint32_t)arguments->cpus,
     };
+    if (same_file(choices->kernel, arguments->values[OPTION_KERNEL_LOG]))
+        return cli_error("--kernel-log %s would overwrite the kernel; name another file", choices->kernel);
     if (choices->kernel_args && strlen(choices->kernel_args) > MAX_KERNEL_ARGS)
         return cli_error("--kernel-args takes at most %d bytes", MAX_KERNEL_ARGS);
     return choose_accelerator(arguments->values[OPTION_ACCEL], &choices->accelerator) &&
@@ -103,6 +108,10 @@ static enum exit_status run_guests(const struct live_run *run, const struct mach
 /* The log is written as it comes, so that it can be followed, and outlives any end of the run. */
 static enum exit_status run_with_log(const struct live_run *run, const struct machine *machine)
 {
+    if (!machine->shares_folder)
+        cli_note("the guest has its own %s, so what it writes there is not kept; work in another folder",
+                 machine->folder);
+
     const char *named = run->arguments->values[OPTION_KERNEL_LOG];
     char *own = named ? NULL : kernel_log_new_path(machine->cache);
     const char *path = named ? named : own;
@@ -135,6 +144,17 @@ static enum exit_status prepare_and_run(const struct live_run *run, struct machi
     return status;
 }
 
+/* COMMAND gets these. A closed one must not be taken by some file of ours, and a terminal that belongs to another job
+ * must read as empty rather than stop this one. */
+static void secure_streams(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDONLY) < 0)
+            break;
+    }
+    signal(SIGTTIN, SIG_IGN);
+}
+
 enum exit_status command_vm(const struct arguments *arguments)
 {
     enum scenario_guest nic = SCENARIO_GUEST_NONE;
@@ -142,6 +162,7 @@ enum exit_status command_vm(const struct arguments *arguments)
     struct machine_choices choices = {0};
     struct live_run run;
 
+    secure_streams();
     if (!choose_nic(arguments->values[OPTION_NIC], &nic) || !choose_machine(arguments, &choices))
         return EXIT_BAD_INPUT;
     if (live_run_open(&run, arguments, SCENARIO_FOR_VM, nic) && has_room_for_guests(run.scenario) &&

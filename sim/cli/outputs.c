@@ -44,7 +44,7 @@ static struct identity identify_after(const char *path, int links)
     return identity;
 }
 
-static bool same_file(const char *first, const char *second)
+bool same_file(const char *first, const char *second)
 {
     if (!first || !second)
         return false;

@@ -16,3 +16,6 @@ bool outputs_are_safe(const struct arguments *arguments, struct run_inputs input
 
 /* One of those, or another. `path` may be NULL. */
 bool output_is_safe(const char *option, const char *path, const struct arguments *arguments, struct run_inputs inputs);
+
+/* Whether two paths mean one file, which need not exist yet. Either may be NULL. */
+bool same_file(const char *first, const char *second);

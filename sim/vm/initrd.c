@@ -160,6 +160,7 @@ static void add_settings(struct archive *archive, const struct machine *machine,
     add_setting(&settings, "MTU", "%d", GUEST_MTU);
     add_setting(&settings, "NAME", "%.*s", MAX_HOST_NAME, role->name);
     add_setting(&settings, "FOLDER", "%s", machine->folder);
+    add_setting(&settings, "SHARES_FOLDER", "%s", machine->shares_folder ? "yes" : "");
     add_setting(&settings, "HAS_MODULES", "%s", machine->modules ? "yes" : "");
     add_setting(&settings, "HAS_UPDATES", "%s", machine->updates ? "yes" : "");
     add_setting(&settings, "ETHERNET_MODULES", "%s", role->kind->ethernet_modules);

@@ -75,7 +75,7 @@ static void add_machine(struct words *words, const struct machine *machine, int 
     add_share(words, "image", machine->root, false);
     add_share(words, "modules", machine->modules, false);
     add_share(words, "updates", machine->updates, false);
-    add_share(words, "work", machine->folder, true);
+    add_share(words, "work", machine->shares_folder ? machine->folder : NULL, true);
 }
 
 static void add_ports(struct words *words, const struct launch_descriptors *descriptors)

@@ -1,11 +1,13 @@
 #include "vm/machine.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/util.h"
 #include "run/text.h"
 #include "vm/child.h"
 
@@ -71,41 +73,52 @@ static char *ask_script(const struct machine *machine, const char *name, const c
     return answer;
 }
 
-static bool has_index(const char *modules)
+static bool has_entry(const char *folder, const char *name)
 {
-    char *index = NULL;
+    char *path = NULL;
 
-    text_append(&index, "%s/modules.dep", modules);
+    text_append(&path, "%s/%s", folder, name);
 
-    const bool found = access(index, F_OK) == 0;
+    const bool found = access(path, F_OK) == 0;
 
-    free(index);
+    free(path);
     return found;
 }
 
-static bool find_image(struct machine *machine, struct run_error *error)
+static bool can_share(const struct machine *machine)
 {
-    const struct machine_choices *choices = &machine->choices;
-    char *image = ask_script(machine, "build-image.sh", NULL, NULL);
+    static const char *const guests_own[] = {"/dev", "/run", "/proc", "/proc/*", "/sys", "/sys/*"};
 
-    if (!image)
-        return machine_error(error, "there is no guest to run");
-    text_append(&machine->root, "%s/root", image);
-    text_append(&machine->kernel, choices->kernel ? "%s" : "%s/kernel", choices->kernel ? choices->kernel : image);
-    if (choices->modules && has_index(choices->modules)) {
-        text_append(&machine->modules, "%s", choices->modules);
-    } else {
-        machine->updates = choices->modules;
-        if (!choices->kernel)
-            text_append(&machine->modules, "%s/modules", image);
+    for (size_t i = 0; i < ARRAY_SIZE(guests_own); i++) {
+        if (fnmatch(guests_own[i], machine->folder, 0) == 0)
+            return false;
     }
-    free(image);
-    return true;
+    return !has_entry(machine->root, machine->folder);
 }
 
-static bool kvm_works(const struct machine *machine)
+static void choose_kernel(struct machine *machine, const char *image)
 {
-    char *answer = ask_script(machine, "probe-kvm.sh", machine->choices.qemu, machine->kernel);
+    const struct machine_choices *choices = &machine->choices;
+
+    if (choices->kernel)
+        text_append(&machine->kernel, "%s", choices->kernel);
+    else
+        text_append(&machine->kernel, "%s/kernel", image);
+    if (choices->modules && has_entry(choices->modules, "modules.dep")) {
+        text_append(&machine->modules, "%s", choices->modules);
+        return;
+    }
+    machine->updates = choices->modules;
+    if (!choices->kernel)
+        text_append(&machine->modules, "%s/modules", image);
+}
+
+static bool uses_kvm(const struct machine *machine, const char *image)
+{
+    if (machine->choices.accelerator != ACCELERATOR_BEST)
+        return machine->choices.accelerator == ACCELERATOR_KVM;
+
+    char *answer = ask_script(machine, "probe-kvm.sh", machine->choices.qemu, image);
     const bool works = answer != NULL;
 
     free(answer);
@@ -123,10 +136,18 @@ bool machine_prepare(struct machine *machine, const struct machine_choices *choi
         machine->choices.memory_mib = DEFAULT_MEMORY_MIB;
     if (!choices->cpus)
         machine->choices.cpus = 1;
-    if (!find_qemu(machine, error) || !find_cache(machine, error) || !find_image(machine, error))
+    if (!find_qemu(machine, error) || !find_cache(machine, error))
         return false;
-    machine->kvm =
-        choices->accelerator == ACCELERATOR_BEST ? kvm_works(machine) : choices->accelerator == ACCELERATOR_KVM;
+
+    char *image = ask_script(machine, "build-image.sh", NULL, NULL);
+
+    if (!image)
+        return machine_error(error, "there is no guest to run");
+    text_append(&machine->root, "%s/root", image);
+    choose_kernel(machine, image);
+    machine->shares_folder = can_share(machine);
+    machine->kvm = uses_kvm(machine, image);
+    free(image);
     return true;
 }
 

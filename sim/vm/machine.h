@@ -29,6 +29,7 @@ struct machine {
     const char *updates; /* a folder of modules that replace those, or NULL */
     char *folder;        /* the working one */
     char *qemu_version;  /* all that --version prints */
+    bool shares_folder;  /* false where that would cover the guest's own files, as in / or /usr */
     bool kvm;
 };
 

@@ -11,7 +11,8 @@ programs="busybox-static ibverbs-providers ibverbs-utils rdmacm-utils perftest i
 # Patterns for paths below kernel/. What these modules depend on comes with them.
 modules="drivers/infiniband/(core|sw|ulp|hw/qedr)/ drivers/net/ethernet/qlogic/qede?/ drivers/nvme/.*(rdma|nvmet)[.]
     /(virtio_pci|virtio_net|virtio_console|9p|9pnet_virtio|9pnet_rdma|overlay|configfs|brd|null_blk|loop|8021q)[.]ko
-    /(crc32_generic|crc32c_generic|crct10dif_generic|crc64_rocksoft_generic|rpcrdma|rds_rdma|smc|dummy|veth|vxlan)[.]ko"
+    /(crc32_generic|crc32c_generic|crct10dif_generic|crc64_rocksoft_generic|rpcrdma|rds_rdma|smc|dummy|veth)[.]ko
+    /(vxlan|ip_gre)[.]ko"
 
 fail() {
     echo "rnicsim: error: cannot build the guest: $*" >&2

@@ -38,6 +38,9 @@ make_root() {
     mount -t proc proc /root/proc
     mount -t sysfs sysfs /root/sys
     mount -t devtmpfs devtmpfs /root/dev
+    mkdir /root/dev/pts /root/dev/shm
+    mount -t devpts devpts /root/dev/pts
+    mount -t tmpfs tmpfs /root/dev/shm
     mount -t tmpfs tmpfs /root/run
     cp -a /rnicsim /init /root/run
     if [ -n "$HAS_MODULES" ]; then
@@ -45,27 +48,24 @@ make_root() {
         overlay "/root/usr/lib/modules/$(uname -r)" /layers/modules
     fi
     [ -z "$HAS_UPDATES" ] || share updates /root/run/rnicsim/updates ro,cache=loose
-    # A folder that the image has too, such as / or /usr, must not be covered.
-    [ -d "/layers/image$FOLDER" ] || share work "/root$FOLDER" cache=mmap
+    [ -z "$SHARES_FOLDER" ] || share work "/root$FOLDER" cache=mmap
 }
 
 # The user's modules take the place of those with the same names.
 update_modules() {
-    local folder
-    folder=/lib/modules/$(uname -r)
-    mkdir -p "$folder/updates"
+    local tree
+    tree=/lib/modules/$(uname -r)
+    mkdir -p "$tree/updates"
     find /run/rnicsim/updates/ -name '*.ko' | while read -r module; do
-        find "$folder/" -name "${module##*/}" -exec rm {} +
-        cp "$module" "$folder/updates"
+        find "$tree/" -name "${module##*/}" -exec rm {} +
+        cp "$module" "$tree/updates"
     done
     depmod
 }
 
 furnish() {
-    mkdir -p /dev/pts /dev/shm /etc/modprobe.d
-    mount -t devpts devpts /dev/pts
-    mount -t tmpfs tmpfs /dev/shm
     mount -t debugfs debugfs /sys/kernel/debug
+    mkdir -p /etc/modprobe.d
     mount -t tmpfs tmpfs /etc/modprobe.d # the host's rules are not for this kernel
     ln -s /proc/self/fd /dev/fd
     ln -s fd/0 /dev/stdin
@@ -82,13 +82,13 @@ await() {
     local complaint="$1" tries=0
     shift
     until "$@" 2>/dev/null; do
-        [ $((tries += 1)) -lt 300 ] || fail "$complaint"
+        [ $((tries += 1)) -lt 600 ] || fail "$complaint"
         usleep 50000
     done
 }
 
-port_has() {
-    grep -qs "$1" /sys/class/infiniband/*/ports/1/$2
+port_is_active() {
+    grep -qs ACTIVE /sys/class/infiniband/*/ports/1/state
 }
 
 # A module that cannot be loaded may be built in, so only the outcome is judged.
@@ -113,7 +113,7 @@ bring_up() {
     load $RDMA_MODULES rdma_ucm ib_umad
     [ -z "$LINK_TYPE" ] || rdma link add "${LINK_TYPE}0" type "$LINK_TYPE" netdev eth0 ||
         fail "cannot add a link of type $LINK_TYPE"
-    await "the RDMA driver made no device with an active port" port_has ACTIVE state
+    await "the RDMA driver made no device with an active port" port_is_active
 }
 
 export PATH=/usr/sbin:/usr/bin:/bin
@@ -127,6 +127,7 @@ fi
 . /run/rnicsim/settings
 furnish
 bring_up
-port=$(grep -l rnicsim /sys/class/virtio-ports/*/name) || fail "there is no port to the host: the kernel needs virtio_console"
+port=$(grep -l rnicsim /sys/class/virtio-ports/*/name) ||
+    fail "there is no port to the host: the kernel needs virtio_console"
 port=${port%/name}
 exec /run/rnicsim/agent "/dev/${port##*/}" "$FOLDER" /run/rnicsim/command /run/rnicsim/environment

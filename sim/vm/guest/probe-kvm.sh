@@ -1,7 +1,7 @@
 #!/bin/sh
-# Usage: probe-kvm.sh CACHE QEMU KERNEL
-# Succeeds if KVM can boot the kernel. That /dev/kvm opens proves little: inside another virtual machine, a guest may
-# hang at its first instruction. The answer is kept until the host restarts.
+# Usage: probe-kvm.sh CACHE QEMU IMAGE
+# Succeeds if KVM can boot the image's kernel. That /dev/kvm opens proves little: inside another virtual machine, a
+# guest may hang at its first instruction. The answer is kept until the host restarts.
 set -u
 
 [ -r /dev/kvm ] && [ -w /dev/kvm ] || exit 1
@@ -15,7 +15,7 @@ esac
 exec 2>/dev/null
 answer=no
 timeout -s KILL 3 "$2" -accel kvm -cpu host -machine q35 -m 256 -nodefaults -nic none -display none -no-reboot \
-    -serial stdio -kernel "$3" -append "console=ttyS0 quiet panic=-1" </dev/null |
+    -serial stdio -kernel "$3/kernel" -append "console=ttyS0 quiet panic=-1" </dev/null |
     grep -q "Unable to mount root" && answer=yes
 echo "$answer $question" >"$1/kvm"
 [ "$answer" = yes ]
