@@ -87,6 +87,10 @@ static bool plug_in_device(struct guest *guest, const struct machine *machine, s
     if (!pci_transport_for(machine->qemu_version, machine->kvm, &options.transport, error->text, sizeof error->text) ||
         (options.transport == PCI_VFIO_USER && !make_socket_folder(guest, error)))
         return false;
+    if (options.transport == PCI_PROXY && machine->choices.cpus > 1 && machine->choices.accelerator == ACCELERATOR_KVM)
+        return machine_error(
+            error,
+            "under KVM, this QEMU's PCI proxy serves only one CPU; use --accel tcg, --cpus 1, or QEMU 10.1 or later");
     options.path = guest->socket_path;
     guest->pci = pci_server_create(&options, world->hosts[guest->role.host], loop, error->text, sizeof error->text);
     return guest->pci != NULL;

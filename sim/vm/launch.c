@@ -53,9 +53,10 @@ static void add_share(struct words *words, const char *tag, const char *path, bo
         text_append(&words->list[words->count - 1], *path == ',' ? "%c," : "%c", *path);
 }
 
-static void add_machine(struct words *words, const struct machine *machine, int initrd)
+static void add_machine(struct words *words, const struct machine *machine, int initrd, bool one_thread)
 {
     const struct machine_choices *choices = &machine->choices;
+    const bool kvm = machine->kvm && !one_thread;
 
     add(words, choices->qemu);
     add(words, "-nodefaults");
@@ -64,8 +65,8 @@ static void add_machine(struct words *words, const struct machine *machine, int 
     add_option(words, "-display", "none");
     add_option(words, "-nic", "none");
     add_option(words, "-machine", "q35,sata=off,smbus=off,i8042=off");
-    add_option(words, "-accel", machine->kvm ? "kvm" : "tcg");
-    add_option(words, "-cpu", machine->kvm ? "host" : "max,la57=off");
+    add_option(words, "-accel", kvm ? "kvm" : one_thread ? PCI_ONE_THREAD : "tcg");
+    add_option(words, "-cpu", kvm ? "host" : "max,la57=off");
     add_option(words, "-smp", "%u", choices->cpus);
     add_option(words, "-kernel", "%s", machine->kernel);
     add_option(words, "-initrd", "/proc/self/fd/%d", initrd);
@@ -105,7 +106,7 @@ pid_t launch_qemu(const struct machine *machine, const struct guest_role *role,
     struct child_plan plan = {
         (const char *const *)words.list, descriptors->messages, descriptors->messages, inherited, 3, SIGKILL};
 
-    add_machine(&words, machine, descriptors->initrd);
+    add_machine(&words, machine, descriptors->initrd, pci && pci->needs_one_thread && machine->choices.cpus > 1);
     add_ports(&words, descriptors);
     if (pci) {
         for (uint32_t i = 0; i < pci->count; i++)
