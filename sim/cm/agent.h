@@ -99,6 +99,9 @@ int path_alternate(const struct rnicsim_cm_id *id, const struct cm_path *primary
 /* As cm_config's `resolve_path`. */
 bool path_resolve(void *agent, struct cm_path *path, bool alternate);
 
+/* The driver knows one VLAN at a time. A host that faces real stacks is on whichever the path came by. */
+void path_select_vlan(struct host *host, const struct cm_path *path);
+
 struct rnicsim_ah_attr path_address(const struct cm_path *path);
 struct cm_ip_address ip_address_of(const struct rnicsim_cm_addr *addr);
 struct cm_ip_flow flow_of(const struct rnicsim_cm_id *id);

@@ -4,6 +4,7 @@
 #include "cm/agent.h"
 #include "driver/address.h"
 #include "fabric/address.h"
+#include "wire/inet.h"
 #include "wire/multicast.h"
 
 struct cm_ip_address ip_address_of(const struct rnicsim_cm_addr *addr)
@@ -17,6 +18,12 @@ struct cm_ip_address ip_address_of(const struct rnicsim_cm_addr *addr)
 struct cm_ip_flow flow_of(const struct rnicsim_cm_id *id)
 {
     return (struct cm_ip_flow){(enum cm_port_space)id->space, ip_address_of(&id->local), ip_address_of(&id->peer)};
+}
+
+void path_select_vlan(struct host *host, const struct cm_path *path)
+{
+    if (host->macs && path->route.has_vlan)
+        host->vlan = path->route.vlan_tci & VLAN_ID_MASK;
 }
 
 struct rnicsim_ah_attr path_address(const struct cm_path *path)
@@ -103,13 +110,14 @@ int path_alternate(const struct rnicsim_cm_id *id, const struct cm_path *primary
 
 bool path_resolve(void *agent, struct cm_path *path, bool alternate)
 {
-    const struct host *host = ((const struct agent *)agent)->host;
+    struct host *host = ((struct agent *)agent)->host;
     struct pkt_route resolved;
     struct endpoint self;
 
     if (!endpoint_of_gid(path->route.src_gid, &self) || self.host != host->site.host)
         return false;
     path->port = (uint8_t)(self.port + 1);
+    path_select_vlan(host, path);
 
     const struct rnicsim_ah_attr address = path_address(path);
 

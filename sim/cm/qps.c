@@ -76,6 +76,7 @@ static int derive(const struct rnicsim_cm_id *id, enum rnicsim_qp_state state, c
 
     if (error)
         return error;
+    path_select_vlan(id->agent->host, &attrs.path);
     if (granted) {
         attrs.receive_psn = granted->starting_psn;
         attrs.inbound_reads = granted->responder_resources;

@@ -15,7 +15,7 @@
 /* In front of a simulated host's first port. */
 struct gate {
     struct neighbours *neighbours; /* NULL unless the host is served */
-    struct station station;
+    struct endpoint station;
     struct wire_port nic;
 };
 
@@ -130,7 +130,7 @@ static void send_frame(const struct gate *gate, const uint8_t *bytes, uint32_t l
     struct world *world = gate->neighbours->world;
 
     (void)fabric_inject(world->fabric, &world->frames,
-                        &(struct injection){.sender = gate->station.endpoint, .bytes = bytes, .length = length});
+                        &(struct injection){.sender = gate->station, .bytes = bytes, .length = length});
 }
 
 static void sift(void *receiver, struct frame *frame, picos_t time)
@@ -153,9 +153,9 @@ static void sift(void *receiver, struct frame *frame, picos_t time)
 static void answer(const struct gate *gate, struct frame *frame, picos_t now)
 {
     uint8_t bytes[FRAME_MAX_PAYLOAD];
-    const uint32_t length = station_answer(&gate->station, frame, bytes);
+    const uint32_t length = station_answer(gate->station, frame, bytes);
 
-    OBSERVE(&gate->neighbours->world->observer, EVENT_FRAME_RECEIVED, .host = gate->station.endpoint.host, .time = now,
+    OBSERVE(&gate->neighbours->world->observer, EVENT_FRAME_RECEIVED, .host = gate->station.host, .time = now,
             .frame = frame);
     learn(gate->neighbours, frame);
     frame_release(frame);
@@ -166,13 +166,14 @@ static void answer(const struct gate *gate, struct frame *frame, picos_t now)
 /* There is no telling which of its addresses the stack has been given. */
 static void ask(const struct gate *gate, uint32_t host)
 {
+    const uint16_t vlan = gate->neighbours->world->hosts[gate->station.host]->vlan;
     uint8_t bytes[FRAME_MAX_PAYLOAD], ip[16];
 
     for (enum gid_kind kind = GID_IPV4; kind <= GID_IPV6; kind++) {
         endpoint_gid((struct endpoint){host, 0}, kind, ip);
-        send_frame(gate, bytes, station_ask(&gate->station, ip, 0, bytes));
-        if (gate->station.vlan)
-            send_frame(gate, bytes, station_ask(&gate->station, ip, gate->station.vlan, bytes));
+        send_frame(gate, bytes, station_ask(gate->station, ip, 0, bytes));
+        if (vlan)
+            send_frame(gate, bytes, station_ask(gate->station, ip, vlan, bytes));
     }
 }
 
@@ -229,7 +230,7 @@ void neighbours_serve(struct neighbours *neighbours, uint32_t host)
 
     if (gate->neighbours || world->hosts[host]->link_layer != LINK_ETHERNET)
         return;
-    *gate = (struct gate){neighbours, {plug, world->hosts[host]->vlan}, fabric_port_inbound(world->fabric, plug)};
+    *gate = (struct gate){neighbours, plug, fabric_port_inbound(world->fabric, plug)};
     fabric_port_attach(world->fabric, plug, (struct wire_port){sift, gate});
     world->hosts[host]->macs = &neighbours->table;
     if (!neighbours->asker)

@@ -257,12 +257,12 @@ static void address_to_group(struct message *message, const uint8_t *group)
     multicast_mac(group, message->dst_mac);
 }
 
-uint32_t station_ask(const struct station *station, const uint8_t ip[16], uint16_t vlan, uint8_t *out)
+uint32_t station_ask(struct endpoint station, const uint8_t ip[16], uint16_t vlan, uint8_t *out)
 {
     struct message ask = {.tagged = vlan != 0, .tci = vlan, .protocol = NEXT_HEADER_ICMPV6};
 
-    endpoint_mac(station->endpoint, ask.src_mac);
-    endpoint_gid(station->endpoint, gid_is_ipv4(ip) ? GID_IPV4 : GID_IPV6, ask.src_ip);
+    endpoint_mac(station, ask.src_mac);
+    endpoint_gid(station, gid_is_ipv4(ip) ? GID_IPV4 : GID_IPV6, ask.src_ip);
     if (gid_is_ipv4(ip)) {
         ask.ethertype = ETHERTYPE_OF_ARP;
         memset(ask.dst_mac, UINT8_MAX, MAC_LENGTH);
@@ -276,15 +276,14 @@ uint32_t station_ask(const struct station *station, const uint8_t ip[16], uint16
 
 /* ---- Answering ---- */
 
-static bool has_address(const struct station *station, const uint8_t *ip)
+static bool has_address(struct endpoint station, const uint8_t *ip)
 {
     struct endpoint owner;
 
-    return endpoint_of_gid(ip, &owner) && owner.host == station->endpoint.host && owner.port == station->endpoint.port;
+    return endpoint_of_gid(ip, &owner) && owner.host == station.host && owner.port == station.port;
 }
 
-static uint32_t advertise(const struct station *station, const struct message *asked, struct message *answer,
-                          uint8_t *out)
+static uint32_t advertise(struct endpoint station, const struct message *asked, struct message *answer, uint8_t *out)
 {
     const uint8_t *target = asked->body + ND_TARGET;
     /* The asker is about to take the address for itself. */
@@ -324,8 +323,7 @@ static uint32_t refuse(const struct message *asked, struct message *answer, uint
     return finish_packet(answer, body + TCP_CHECKSUM, out);
 }
 
-static uint32_t answer_ip(const struct station *station, const struct message *asked, struct message *answer,
-                          uint8_t *out)
+static uint32_t answer_ip(struct endpoint station, const struct message *asked, struct message *answer, uint8_t *out)
 {
     const bool ipv4 = asked->ethertype == ETHERTYPE_OF_IPV4;
     const bool icmp = asked->protocol == (ipv4 ? NEXT_HEADER_ICMP : NEXT_HEADER_ICMPV6);
@@ -341,7 +339,7 @@ static uint32_t answer_ip(const struct station *station, const struct message *a
     return asked->protocol == NEXT_HEADER_TCP ? refuse(asked, answer, out) : 0;
 }
 
-uint32_t station_answer(const struct station *station, const struct frame *frame, uint8_t *out)
+uint32_t station_answer(struct endpoint station, const struct frame *frame, uint8_t *out)
 {
     struct message asked;
 
@@ -349,15 +347,13 @@ uint32_t station_answer(const struct station *station, const struct frame *frame
         return 0;
 
     struct message answer = asked;
-    const uint16_t vlan = asked.tci & VLAN_ID_MASK;
 
-    endpoint_mac(station->endpoint, answer.src_mac);
+    endpoint_mac(station, answer.src_mac);
     memcpy(answer.dst_mac, asked.src_mac, MAC_LENGTH);
     memcpy(answer.src_ip, asked.dst_ip, IP_BYTES);
     memcpy(answer.dst_ip, asked.src_ip, IP_BYTES);
     answer.hop_limit = HOP_LIMIT;
-    if ((vlan && vlan != station->vlan) ||
-        (!mac_is_multicast(asked.dst_mac) && memcmp(asked.dst_mac, answer.src_mac, MAC_LENGTH) != 0))
+    if (!mac_is_multicast(asked.dst_mac) && memcmp(asked.dst_mac, answer.src_mac, MAC_LENGTH) != 0)
         return 0;
     if (asked.ethertype != ETHERTYPE_OF_ARP)
         return answer_ip(station, &asked, &answer, out);

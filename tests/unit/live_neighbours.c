@@ -39,8 +39,6 @@ static const struct {
      "5254001234560200c00002018100606486dd60000000000b3a40fe800000000000000000c0fffe000201fe800000000000000000000000000"
      "0098100fc4000090001616263"},
     {"ARP for another", "ffffffffffff52540012345608060001080006040001525400123456c0000202000000000000c0000209", ""},
-    {"ARP on another VLAN",
-     "ffffffffffff5254001234568100000708060001080006040001525400123456c0000202000000000000c0000201", ""},
     {"ping with a bad checksum", "0200c000020152540012345608004500001c000700004001f6d6c0000202c00002010800000100000000",
      ""},
     {"routed solicitation",
@@ -130,7 +128,7 @@ TEST(neighbours, answer_what_is_for_them_and_pass_over_the_rest_on_a_cable_and_a
     for (uint32_t hosts = 2; hosts <= 3; hosts++) {
         struct scene scene;
 
-        scene_open(&scene, hosts, VLAN);
+        scene_open(&scene, hosts, 0);
         for (size_t i = 0; i < ARRAY_SIZE(exchanges); i++) {
             say(&scene, exchanges[i].question);
             CHECK_MSG(!strcmp(scene.heard, exchanges[i].answer), "%s drew '%s'", exchanges[i].name, scene.heard);
@@ -207,18 +205,18 @@ TEST(neighbours, stop_asking_a_stack_that_never_answers)
 /* Each frame has an allocation of its own size, so that the sanitizers see a read past its end. */
 TEST(neighbours, cut_and_damaged_frames_draw_no_longer_answer_than_a_sound_one)
 {
-    const struct station station = {.vlan = VLAN};
     struct rng rng = rng_stream(1, 0);
     uint8_t bytes[256], out[FRAME_MAX_PAYLOAD];
 
     for (unsigned round = 0; round < 50000; round++) {
         const uint32_t whole = from_hex(exchanges[round % ARRAY_SIZE(exchanges)].question, bytes);
-        struct frame frame = {.length = round % 2 ? whole : 1 + (uint32_t)(rng_next(&rng) % MAX(whole, 1))};
+        const uint32_t cut = 1 + (uint32_t)(rng_next(&rng) % 100);
+        struct frame frame = {.length = round % 2 ? whole : MIN(whole, cut)};
         struct neighbour sender;
 
-        bytes[rng_next(&rng) % frame.length] = (uint8_t)rng_next(&rng);
+        bytes[rng_next(&rng) % MAX(frame.length, 1)] = (uint8_t)rng_next(&rng);
         frame.bytes = memcpy(must_calloc(1, frame.length), bytes, frame.length);
-        CHECK(station_answer(&station, &frame, out) <= 86);
+        CHECK(station_answer((struct endpoint){0, 0}, &frame, out) <= 86);
         CHECK(!station_sender(&frame, &sender) || !(sender.mac[0] & 1));
         free(frame.bytes);
     }

@@ -3,6 +3,7 @@
 #include <rnicsim/cm.h>
 
 #include "base/bytes.h"
+#include "live/neighbours.h"
 #include "live/rping.h"
 #include "rig.h"
 
@@ -47,10 +48,14 @@ static struct client join(struct rig *rig, const char *address, uint32_t place)
         .responder_resources = 1, .initiator_depth = 1, .retry_count = 7, .rnr_retry_count = 7};
     struct client client = {.end = rig->a, .base = place * SPAN};
     struct rnicsim_cm_addr server;
+    struct rnicsim_cm_options options;
 
     client.end.qp = rig_create_qp(&client.end);
     CHECK_EQ(rnicsim_cm_parse_addr(address, 7174, &server), 0);
     CHECK_EQ(rnicsim_cm_create_id(client.end.device, NULL, RNICSIM_CM_PS_TCP, &client.id), 0);
+    rnicsim_cm_get_options(client.id, &options);
+    options.vlan = client.end.host->vlan != 0;
+    CHECK_EQ(rnicsim_cm_set_options(client.id, &options), 0);
     CHECK_EQ(rnicsim_cm_resolve_addr(client.id, NULL, &server), 0);
     CHECK_EQ(rnicsim_cm_attach_qp(client.id, client.end.qp), 0);
     CHECK_EQ(rnicsim_cm_connect(client.id, &param), 0);
@@ -144,6 +149,42 @@ TEST(rping, echoes_every_size_to_several_clients_at_once_and_one_after_another)
     CHECK_EQ(rping_tally(server)->clients, 6);
     CHECK_EQ(rping_tally(server)->pings, 30);
     CHECK_EQ(rping_tally(server)->failures, 0);
+    finish(&rig, server);
+}
+
+struct tags {
+    struct listener listener;
+    uint16_t expected;
+    unsigned frames;
+};
+
+static void check_tag(struct listener *listener, const struct event *event)
+{
+    struct tags *tags = CONTAINER_OF(listener, struct tags, listener);
+
+    tags->frames += event->host;
+    CHECK_EQ(load_be32(event->frame->bytes + 12), 0x81000000 | tags->expected);
+}
+
+TEST(rping, answers_a_real_stack_on_whichever_vlan_it_calls)
+{
+    struct rig rig;
+    struct rping *server = serve(&rig);
+    struct neighbours *neighbours = neighbours_create(rig.world);
+    struct tags tags = {.listener = {.notify = check_tag, .kinds = EVENT_BIT(EVENT_FRAME_SENT)}};
+
+    neighbours_serve(neighbours, 1);
+    observer_add(&rig.world->observer, &tags.listener);
+    for (uint16_t vlan = 100; vlan <= 101; vlan++) {
+        rig.a.host->vlan = tags.expected = vlan;
+
+        struct client client = connected(&rig, "192.0.2.2", 0);
+
+        ping(&client, 1, 64, vlan);
+        hang_up(&client);
+    }
+    CHECK(tags.frames >= 2 * 6); /* REP, READ, SEND, WRITE, SEND and DREP */
+    neighbours_destroy(neighbours);
     finish(&rig, server);
 }
 
