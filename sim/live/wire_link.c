@@ -454,16 +454,25 @@ struct wire_link *wire_link_open(struct world *world, struct loop *loop, uint32_
     return link;
 }
 
+/* The last acknowledgement or farewell of a run is often still on the cable, or behind frames that are unread. */
+static void send_the_rest(struct wire_link *link)
+{
+    while (link->arrivals.count)
+        arrive(link, arrivals_take(&link->arrivals).frame);
+    send_unsent(link);
+    for (unsigned waited = 0; link->unsent.count && waited < WIRE_LINK_LINGER_MS; waited++) {
+        (void)poll(NULL, 0, 1);
+        send_unsent(link);
+    }
+    while (link->unsent.count)
+        frame_release(take_unsent(link));
+}
+
 void wire_link_close(struct wire_link *link)
 {
     if (!link)
         return;
-    /* The last acknowledgement or farewell of a run is often still on the cable. */
-    while (link->arrivals.count)
-        arrive(link, arrivals_take(&link->arrivals).frame);
-    send_unsent(link);
-    while (link->unsent.count)
-        frame_release(take_unsent(link));
+    send_the_rest(link);
     if (link->peer.fd >= 0)
         close(link->peer.fd);
     if (link->own.sun_path[0])

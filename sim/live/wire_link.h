@@ -1,6 +1,6 @@
 /* The external wire port: a socket that takes the place of a host and its NIC on the fabric's first network, in the
  * framing of QEMU's `-netdev stream` or `-netdev dgram`. What the peer sends is paced to the link's rate, and is then
- * that host's sent frames in every way. Nothing here blocks: a peer that is absent or too slow loses frames.
+ * that host's sent frames in every way. Only closing waits: a peer that is absent or too slow loses frames.
  * Ownership: the world and the loop are borrowed, and must outlive the link. The world's payload must be real. */
 #pragma once
 
@@ -9,6 +9,7 @@
 #include "world/world.h"
 
 #define WIRE_LINK_QUEUE_BYTES (16U << 20) /* of frames that wait for the peer to read them */
+#define WIRE_LINK_LINGER_MS   250
 
 struct wire_link;
 
@@ -19,7 +20,8 @@ struct wire_link *wire_link_adopt(struct world *world, struct loop *loop, uint32
 struct wire_link *wire_link_open(struct world *world, struct loop *loop, uint32_t host,
                                  const struct scenario_wire *wire, char *error, size_t error_size);
 
-/* Sends what the peer has room for, and removes the socket that it made. Accepts NULL. */
+/* Gives the peer WIRE_LINK_LINGER_MS to make room for the last frames, and removes the socket that it made. Accepts
+ * NULL. */
 void wire_link_close(struct wire_link *link);
 
 /* Each change calls sched_stop(). With datagrams it is always true. */
