@@ -64,7 +64,7 @@ clean:
 help:
 	@echo "make          build $(PROGRAM), its profiles, librnicsim and the RTL plug-in; never installs anything"
 	@echo "make run      run a lossy example against the RTL, leaving a capture and a waveform"
-	@echo "make test     run every test"
+	@echo "make test     run every test that boots no guest"
 	@echo "make lint     run the formatter's check, the linters and the layering check"
 	@echo "make bench    measure speed beside ns-3 and the copy-and-CRC floor"
 	@echo "make fuzz     fuzz the frame parser [SECONDS=60]"

@@ -197,6 +197,12 @@ static void judge_machine(struct vm *vm, struct run_result *result, const struct
     vm->outcome.environment_failed = true;
 }
 
+/* A run until time 0 is a dry run, in which no command could start. */
+static bool ran_out_of_time(const struct run_result *result)
+{
+    return result->ending == RUN_REACHED_UNTIL && result->sim_time > 0;
+}
+
 static void judge_command(struct vm *vm, struct run_result *result, const struct guest *guest)
 {
     const struct relay *relay = &guest->relay;
@@ -209,6 +215,8 @@ static void judge_command(struct vm *vm, struct run_result *result, const struct
         text_append(&what, "cannot write its command's output: %s", strerror(relay->output_error));
     else if (relay->status)
         text_append(&what, "its command ended with status %d", relay->status);
+    else if (guest == vm->guests && !relay->ended && ran_out_of_time(result))
+        text_append(&what, "its command had not %s at --until", relay->started ? "ended" : "started");
     else if (relay->started && !relay->ended && !guest_is_lost(guest))
         result_note(result, "guest %s: its command was still running at the end", guest->role.name);
     if (what)
