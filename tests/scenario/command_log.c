@@ -31,7 +31,7 @@ TEST(command_log, tells_a_lost_command_from_a_failed_one)
                              "steps:\n"
                              "  - create_cq: {name: c, entries: 100, result: EBUSY}\n"
                              "  - create_cq: {name: c, entries: 100}\n"
-                             "  - destroy: {cq: c, result: EIO}\n");
+                             "  - destroy: {cq: c, result: EINVAL}\n");
 
     CHECK_CONTAINS(log, " a fetched CREATE_CQ echo=2 cid=0 protocol=2 opcode=5\n");
     CHECK_CONTAINS(log, " a lost CREATE_CQ echo=2\n");

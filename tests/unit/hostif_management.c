@@ -14,6 +14,7 @@
 #define EQ_LIST         0x800
 #define COMMAND_RING    0x1000
 #define EQ_PAGE         0x2000
+#define FUNC_INIT_DATA  0x3000
 #define RT_TABLE        0x10000
 #define CONTEXT_PAGE    0x40000
 #define SPQ_CID         17136U
@@ -444,6 +445,25 @@ TEST(hostif_management, a_load_starts_afresh_after_a_driver_that_never_stopped)
     CHECK_EQ(rd(pc, 0x1c8000), 0);
     CHECK_EQ(rd(pc, 0x1d80000), 0);
     CHECK_EQ(rd(pc, 0x180820), ATTENTION_BLOCK);
+    pc_destroy(pc);
+}
+
+TEST(hostif_management, func_init_resets_the_consumer_that_the_last_qedr_left)
+{
+    struct pc *pc = pc_create(2, 0, 100 * GIGABIT);
+    uint8_t *data = pc->memory + FUNC_INIT_DATA, *element = pc->memory + COMMAND_RING + 16;
+
+    load_driver(pc);
+    start_function(pc);
+    wr(pc, 0x1d80084 + 8 * 3, 1234);
+    data[1] = data[40 + 3] = 1; /* one CNQ, of one page */
+    data[40 + 16] = 3;
+    store_le64(data + 40 + 8, EQ_LIST);
+    store_le32(element + 4, 0x00010201);
+    store_le64(element + 8, FUNC_INIT_DATA);
+    bar_write(pc, 2, 4 * SPQ_CID, 0x00020104);
+    pass(pc, 100);
+    CHECK_EQ(rd(pc, 0x1d80084 + 8 * 3), 0);
     pc_destroy(pc);
 }
 

@@ -50,6 +50,12 @@ struct part {
     uint8_t *start, *end;
 };
 
+static void start_part(struct part *part, unsigned buffers)
+{
+    part->start = part->end;
+    part->end += HEADER_BYTES * buffers;
+}
+
 static void put_word(struct part *part, uint32_t word)
 {
     store_le32(part->end, word);
@@ -109,36 +115,32 @@ static void put_memories(struct part *part)
     }
 }
 
-static uint8_t *write_init_part(uint8_t *start)
+static void put_init_part(struct part *part)
 {
     static void (*const contents[INIT_BUFFERS])(struct part *) = {
         [INIT_VERSION] = put_version, [INIT_OPERATIONS] = put_operations, [INIT_OVERLAYS] = put_overlays};
-    struct part part = {start, start + HEADER_BYTES * INIT_BUFFERS};
 
+    start_part(part, INIT_BUFFERS);
     for (unsigned buffer = 0; buffer < INIT_BUFFERS; buffer++)
-        put_buffer(&part, buffer, contents[buffer]);
-    return part.end;
+        put_buffer(part, buffer, contents[buffer]);
 }
 
-static uint8_t *write_debug_part(uint8_t *start)
+static void put_debug_part(struct part *part)
 {
-    struct part part = {start, start + HEADER_BYTES * DEBUG_BUFFERS};
-
+    start_part(part, DEBUG_BUFFERS);
     for (unsigned buffer = 0; buffer < DEBUG_BUFFERS; buffer++)
-        put_buffer(&part, buffer, NULL);
-    part.end += BLOCK_TABLE_BYTES;
-    put_buffer(&part, DEBUG_MEMORIES, put_memories);
-    return part.end;
+        put_buffer(part, buffer, NULL);
+    part->end += BLOCK_TABLE_BYTES;
+    put_buffer(part, DEBUG_MEMORIES, put_memories);
 }
 
 void qed_firmware_file(uint8_t file[static QED_FIRMWARE_FILE_BYTES])
 {
+    struct part part = {.end = file + sizeof(uint32_t)};
+
     memset(file, 0, QED_FIRMWARE_FILE_BYTES);
-
-    uint8_t *debug = write_init_part(file + sizeof(uint32_t));
-    const uint8_t *end = write_debug_part(debug);
-
-    store_le32(file, (uint32_t)(debug - file));
-    assert(end == file + QED_FIRMWARE_FILE_BYTES);
-    (void)end;
+    put_init_part(&part);
+    put_debug_part(&part);
+    store_le32(file, (uint32_t)(part.start - file));
+    assert(part.end == file + QED_FIRMWARE_FILE_BYTES);
 }

@@ -70,9 +70,9 @@ enum {
     QED_PORT_MEDIA = 528,
     QED_PORT_LINK_CHANGES = 536,
 };
-#define QED_LINK_UP      0x01U
-#define QED_LINK_SPEED   0x1eU
-#define QED_MEDIA_COPPER 3U
+#define QED_LINK_UP         0x01U
+#define QED_LINK_SPEED      0x1eU
+#define QED_MEDIA_BACKPLANE 0xf0U /* the one kind for which a driver asks for no transceiver */
 
 #define QED_FUNCTION_BYTES 136U
 enum {

@@ -41,7 +41,7 @@ uint32_t qed_scratchpad_reset_value(const struct qed_function *function, uint32_
     case QED_GRC_GLOBAL + QED_GLOBAL_VERSION:
         return MANAGEMENT_VERSION;
     case QED_GRC_PORT + QED_PORT_MEDIA:
-        return QED_MEDIA_COPPER;
+        return QED_MEDIA_BACKPLANE;
     case QED_GRC_FUNCTION + QED_FUNCTION_MTU:
         return DEFAULT_MTU;
     case QED_GRC_FUNCTION + QED_FUNCTION_CONFIG:
