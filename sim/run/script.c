@@ -289,10 +289,12 @@ static bool is_early_receive(const struct runner *runner, uint32_t index)
 static bool await_outsiders(struct script *script)
 {
     struct runner *runner = script->runner;
+    /* A peer that has made all the connections that the set-up waits for is ready, whatever else says so. */
+    const bool awaits_connections = manager_unconnected_side(runner->manager);
 
     while (script->next_step < runner->scenario->step_count && is_early_receive(runner, script->next_step))
         release_step(runner, script->next_step++);
-    while (!outside_is_ready(runner->outside)) {
+    while (!outside_is_ready(runner->outside) && !(awaits_connections && !runner->manager->ends_awaited)) {
         if (!may_go_on(script, runner_run(runner, script->limit)))
             return false;
     }

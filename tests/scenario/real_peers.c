@@ -34,12 +34,14 @@ static struct outcome outcome_of(const char *name)
 
 static struct pair run_both(const char *a, const char *b, const char *option)
 {
+    static const char script[] =
+        "for h in b a; do\n"
+        "    (\"$0\" run $h.yaml --until 30s --json=$h.json ${1:+\"$1\"} >$h.out 2>&1; echo $? >$h.status) &\n"
+        "done; wait";
+
     test_write_file("a.yaml", a);
     test_write_file("b.yaml", b);
-    RUN("sh", "-c",
-        "for h in b a; do (\"$0\" run $h.yaml --until 30s --json=$h.json $1 >$h.out 2>&1; echo $? >$h.status) & done;"
-        "wait",
-        PROGRAM, option);
+    RUN("sh", "-c", script, PROGRAM, option);
     return (struct pair){outcome_of("a"), outcome_of("b")};
 }
 
@@ -154,6 +156,19 @@ TEST(real_peers, a_step_that_its_peer_deserts_fails)
     CHECK_EQ(pair.b.status, 1);
     CHECK_STR(text_at(pair.b, "/ending"), "stalled");
     CHECK_CONTAINS(pair.b.out, "steps[0] (recv) had not finished when the real software left\n  1 of its 2 requests");
+}
+
+TEST(real_peers, a_lockstep_mismatch_ends_the_run)
+{
+    struct pair pair = run_both(AT_A "connections: [{from: a, to: b, psn: 0xff, peer: {qp_num: " FIRST_QP "}}]\n"
+                                     "steps: [send: {size: 4KiB}, wait: 20s]",
+                                AT_B "connections: [{from: a, to: b, psn: 0xff, peer: {qp_num: " FIRST_QP "}}]\n"
+                                     "steps: [wait: 100ms]",
+                                test_format("--rtl=%s", test_build_path("tests/pkt_builder_fault.so")));
+
+    CHECK_EQ(pair.a.status, 1);
+    CHECK_STR(text_at(pair.a, "/ending"), "mismatch");
+    CHECK_STR(text_at(pair.a, "/rtl/mismatch/field"), "BTH.psn");
 }
 
 TEST(real_peers, json_goes_to_a_file_that_is_no_other_output)

@@ -270,7 +270,7 @@ TEST(outsiders, every_kind_of_wait_ends_at_until_and_at_an_interrupt)
         "steps: [wait: 1000s]",
         "connections: [{from: a, to: b, setup: cm}]",
         "connections: [{from: a, to: b, peer: {qp_num: 9}}]\nsteps: [recv: {size: 1}]",
-        MANAGED "steps: [expect_cm_event: {type: ESTABLISHED}]",
+        "connections: [{from: a, to: b, setup: cm_steps}]\nsteps: [expect_cm_event: {type: ESTABLISHED}]",
         "steps: [expect_event: {at: b, type: any, within: 1000s}]",
         "faults: [lose: {at: b, command: any}]\nsteps: [create_cq: {name: cq, at: b, entries: 4}]",
     };
