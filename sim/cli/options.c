@@ -127,17 +127,31 @@ static bool read_number(const struct arguments *arguments, enum option option, e
     return false;
 }
 
+/* In `--json FILE -- COMMAND`, FILE must not become the command. `word` follows `previous`, which may be NULL. */
+static bool is_stray_value(const char *previous, char *const *word, unsigned options)
+{
+    const enum option option = previous && !strchr(previous, '=') ? find_option(previous, options) : OPTION_COUNT;
+
+    if (option == OPTION_COUNT || !option_rows[option].optional)
+        return false;
+    while (*word && strcmp(*word, "--") != 0)
+        word++;
+    return *word != NULL;
+}
+
 bool arguments_parse(struct arguments *arguments, char *const *words, unsigned options, const char *operand)
 {
     const bool takes_command = operand && strstr(operand, OPERAND_COMMAND);
     bool past_options = false;
     uint64_t until = 0;
 
-    for (; *words && !arguments->words; words++) {
+    for (const char *previous = NULL; *words && !arguments->words; previous = *words++) {
         const bool is_option = !past_options && (*words)[0] == '-' && (*words)[1];
 
         if (is_option && strcmp(*words, "--") == 0)
             past_options = true;
+        else if (!is_option && takes_command && is_stray_value(previous, words, options))
+            return take_operand(arguments, *words, NULL);
         else if (!is_option && takes_command)
             arguments->words = words;
         else if (is_option ? !take_option(arguments, &words, options) : !take_operand(arguments, *words, operand))
