@@ -81,6 +81,8 @@ TEST(vm_command, quick_refuses_bad_options)
         {"--kernel", "kernel.log", "would overwrite the kernel"},
         {"--modules", "kernel.log", "is not a folder"},
         {"--pcap", "kernel.log", "kernel.log"},
+        {"--json", "out.json", "--json=FILE"},
+        {"--rtl", "mine.so", "--rtl=PLUGIN"},
         {"--scenario", "many.yaml", "17 guests; the limit is 16"},
     };
     const char *hosts = "";
@@ -122,6 +124,17 @@ TEST(vm_command, quick_says_why_a_guest_cannot_start)
     CHECK_VM_STATUS(run, 3);
     CHECK_CONTAINS(run.err, "apt's sources do not offer");
     CHECK_STR(RUN("ls", "rnicsim").out, "lock\n");
+}
+
+TEST(vm_command, quick_fails_if_until_comes_before_the_commands_end)
+{
+    REQUIRE_VM();
+
+    const struct test_run run = VM("--until", "100ms", "--", "true");
+
+    CHECK_VM_STATUS(run, 1);
+    CHECK_CONTAINS(run.err, "guest a: its command had not started at --until");
+    CHECK_VM_STATUS(VM("--until", "0", "--", "true"), 0);
 }
 
 TEST(vm_command, a_kernel_that_does_not_boot_is_the_environments_failure)
