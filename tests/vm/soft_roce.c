@@ -1,4 +1,4 @@
-/* Simulated hosts in front of Linux: its ARP, neighbour discovery and rping client, and QEMU's own socket backends. */
+/* In front of Linux: its ARP, neighbour discovery and Soft-RoCE, and QEMU's own socket backends. */
 #include "vm/harness.h"
 
 #define HOSTS "hosts: [a, b, c]\n"
@@ -66,4 +66,21 @@ TEST(soft_roce, quick_qemu_carries_frames_between_both_framings)
                                           "expect: {hosts.b.counters.recv_bytes: 450000}\n",
                                           connection));
     CHECK_VM_STATUS(RUN("sh", "-c", script, test_build_path("bin/rnicsim")), 0);
+}
+
+/* data_path.c does the same with the RTL and with loss. Here b, asked through its control port, is a client too. */
+TEST(soft_roce, stock_tools_pass_in_both_roles_on_a_clean_link)
+{
+    REQUIRE_VM();
+    CHECK_EQ(RUN("cp", test_source_path("tests/vm/data_path.sh"), ".").status, 0);
+
+    const struct test_run run = VM_SCRIPT("hosts: {a: {guest: qed}, b: {guest: rxe, command: ./data_path.sh serve}}\n"
+                                          "expect: {hosts.a.drops.bad_icrc: 0, hosts.a.counters.qp_errors: 0}\n",
+                                          "checks='pingpong rping ucmatose send write read atomic'\n"
+                                          "./data_path.sh serve >/dev/null 2>&1 &\n"
+                                          "./data_path.sh 192.0.2.2 $checks\n"
+                                          "echo ./data_path.sh 192.0.2.1 $checks | nc 192.0.2.2 7000");
+
+    CHECK_VM_STATUS(run, 0);
+    CHECK_CONTAINS(run.out, "ok atomic\nstatus 0\n");
 }
