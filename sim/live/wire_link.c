@@ -116,7 +116,7 @@ static void drop_unsent(struct wire_link *link)
 static ssize_t send_batch(const struct wire_link *link)
 {
     uint8_t prefixes[BATCH_FRAMES][PREFIX_BYTES];
-    struct iovec pieces[2 * BATCH_FRAMES], *first = pieces, *end = pieces;
+    struct iovec pieces[2 * BATCH_FRAMES] = {0}, *first = pieces, *end = pieces;
     size_t skip = link->partly_sent;
 
     for (uint32_t i = 0; i < MIN(link->unsent.count, BATCH_FRAMES); i++) {
