@@ -30,7 +30,13 @@ static const char *run_checks(const char *scenario, const char *peer, const char
 TEST(data_path, quick_in_loopback)
 {
     REQUIRE_VM();
-    run_checks(NULL, "192.0.2.1", "pingpong rping read nvme", NULL);
+    run_checks(NULL, "192.0.2.1", "pingpong_events rping nvme", NULL);
+}
+
+TEST(data_path, the_other_programs_in_loopback_and_then_soft_roce_over_qede)
+{
+    REQUIRE_VM();
+    run_checks(NULL, "192.0.2.1", RDMA_CHECKS " srq soft_roce_over_qede", NULL);
 }
 
 TEST(data_path, between_two_devices)

@@ -139,6 +139,12 @@ check_read() { perftest ib_read_bw -n 200 -s 8192 -o 16; }
 check_atomic() { perftest ib_atomic_bw -n 200 -o 16; }
 check_inline() { perftest ib_write_lat -n 50 -s 32 -I 64; }
 
+# Without qedr, RoCE frames are the Ethernet function's. Host b is simulated, and answers.
+check_soft_roce_over_qede() {
+    rmmod qedr && modprobe rdma_rxe && rdma link add rxe0 type rxe netdev eth0 &&
+        timeout "$patience" rping -c -V -C 3 -a 192.0.2.2
+}
+
 export_disk() {
     modprobe brd rd_nr=1 rd_size=8192 && modprobe nvmet-rdma || return 1
     grep -q configfs /proc/mounts || mount -t configfs configfs /sys/kernel/config
