@@ -41,6 +41,8 @@ static bool peek(const struct host *host, uint64_t address, uint8_t *data, uint3
 {
     if (host->bus)
         return host->bus->read(host->bus->host, address, data, length, DMA_WQE);
+    if (is_window_address(address))
+        return window_read(&host->windows, address, data, length) == WINDOW_MOVED;
 
     const uint8_t *bytes = memory_bytes(&host->memory, address, length);
 

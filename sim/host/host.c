@@ -1,6 +1,7 @@
 #include "host/host.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -16,11 +17,19 @@ __attribute__((cold)) static bool refuse_dma(struct host *host, const char *dire
 {
     char cause[128] = "the host has no memory there";
 
-    if (!host->bus)
+    if (!host->bus && is_window_address(address) && host->windows.newest)
+        snprintf(cause, sizeof cause, "the program has no memory at its address 0x%" PRIx64, address % WINDOW_BYTES);
+    else if (!host->bus)
         memory_explain(&host->memory, address, length, cause, sizeof cause);
     SITE_MISTAKE(&host->site, REASON_DMA_FAILED, "DMA %s of %" PRIu32 " bytes at 0x%" PRIx64 " (%s): %s", direction,
                  length, address, dma_purpose_words(purpose), cause);
     return false;
+}
+
+static bool window_answered(struct host *host, enum window_result result, const char *direction, uint64_t address,
+                            uint32_t length, enum dma_purpose purpose)
+{
+    return result == WINDOW_UNMAPPED ? refuse_dma(host, direction, address, length, purpose) : result == WINDOW_MOVED;
 }
 
 static bool dma_read(void *context, uint64_t address, void *data, uint32_t length, enum dma_purpose purpose)
@@ -34,7 +43,8 @@ static bool dma_read(void *context, uint64_t address, void *data, uint32_t lengt
     const uint8_t *bytes = memory_bytes(&host->memory, address, length);
 
     if (!bytes)
-        return !length || refuse_dma(host, "read", address, length, purpose);
+        return !length || window_answered(host, window_read(&host->windows, address, data, length), "read", address,
+                                          length, purpose);
     memcpy(data, bytes, length);
     return true;
 }
@@ -50,7 +60,8 @@ static bool dma_write(void *context, uint64_t address, const void *data, uint32_
     uint8_t *bytes = memory_bytes(&host->memory, address, length);
 
     if (!bytes)
-        return !length || refuse_dma(host, "write", address, length, purpose);
+        return !length || window_answered(host, window_write(&host->windows, address, data, length, purpose), "write",
+                                          address, length, purpose);
     memcpy(bytes, data, length);
 
     struct memory_watch *watch = memory_allocation_at(&host->memory, address)->watch;
@@ -126,6 +137,7 @@ void host_destroy(struct host *host)
     fifo_release(&host->dead_handles);
     nic_destroy(host->nic);
     memory_release(&host->memory);
+    windows_release(&host->windows);
     fifo_release(&host->interrupts);
     fifo_release(&host->deferred_frees);
     host_faults_clear(&host->faults);

@@ -5,6 +5,7 @@
 #include "host/chores.h"
 #include "host/memory.h"
 #include "host/program.h"
+#include "host/windows.h"
 #include "nic/nic.h"
 
 /* CPU costs. Any may be 0. The comments give the roce-100g values. */
@@ -40,6 +41,7 @@ struct host {
     struct site site;
     struct host_config config;
     struct memory memory;
+    struct windows windows;
     struct host_faults faults;
     struct nic *nic;
     uint64_t link_rate;         /* bits per second; set by whoever plugs the cable in */

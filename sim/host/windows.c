@@ -1,0 +1,106 @@
+#include "host/windows.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/util.h"
+#include "hostif/qed/ring_layout.h"
+
+#define OFFSET_MASK (WINDOW_BYTES - 1)
+
+static struct window_slot *slot_of(const struct windows *windows, uint64_t address)
+{
+    const uint64_t number = address >> WINDOW_SHIFT;
+
+    return number && number < windows->slot_count ? &windows->slots[number] : NULL;
+}
+
+/* Numbers go round, so that one which has just been freed rests for as long as can be. */
+uint64_t window_open(struct windows *windows, struct window *window)
+{
+    for (uint32_t tried = 0; tried < MAX_WINDOWS; tried++) {
+        const uint32_t number = (windows->newest + tried) % MAX_WINDOWS + 1;
+
+        windows->slots = must_cover(windows->slots, &windows->slot_count, number, sizeof *windows->slots);
+        if (windows->slots[number].window || windows->slots[number].holds)
+            continue;
+        windows->slots[number].window = window;
+        windows->newest = number;
+        return (uint64_t)number << WINDOW_SHIFT;
+    }
+    return 0;
+}
+
+void window_close(struct windows *windows, uint64_t base)
+{
+    slot_of(windows, base)->window = NULL;
+}
+
+void windows_release(struct windows *windows)
+{
+    free(windows->slots);
+    *windows = (struct windows){0};
+}
+
+bool window_hold(struct windows *windows, uint64_t address, uint64_t length)
+{
+    struct window_slot *slot = slot_of(windows, address);
+
+    if (!slot || !slot->window || length > WINDOW_BYTES - (address & OFFSET_MASK))
+        return false;
+    slot->holds++;
+    return true;
+}
+
+void window_drop(struct windows *windows, uint64_t address)
+{
+    slot_of(windows, address)->holds--;
+}
+
+/* NULL, with the reason in `refusal`, if there is nobody to ask. */
+static struct window *window_at(const struct windows *windows, uint64_t address, enum window_result *refusal)
+{
+    const struct window_slot *slot = slot_of(windows, address);
+
+    *refusal = slot && slot->holds ? WINDOW_GONE : WINDOW_UNMAPPED;
+    return slot ? slot->window : NULL;
+}
+
+enum window_result window_read(const struct windows *windows, uint64_t address, void *data, uint32_t length)
+{
+    enum window_result refusal;
+    struct window *window = window_at(windows, address, &refusal);
+
+    return window ? window->read(window, address & OFFSET_MASK, data, length) : refusal;
+}
+
+/* The status byte follows the toggle, so the whole CQE goes first with the toggle of the lap before. */
+static enum window_result write_cqe(struct window *window, uint64_t address, const uint8_t *cqe)
+{
+    uint8_t early[QED_CQE_BYTES];
+    const struct window_piece pieces[] = {{address, early, sizeof early},
+                                          {address + QED_CQE_FLAGS, cqe + QED_CQE_FLAGS, 1}};
+
+    memcpy(early, cqe, sizeof early);
+    early[QED_CQE_FLAGS] ^= QED_CQE_PHASE;
+    return window->write(window, pieces, ARRAY_SIZE(pieces));
+}
+
+enum window_result window_write(const struct windows *windows, uint64_t address, const void *data, uint32_t length,
+                                enum dma_purpose purpose)
+{
+    enum window_result refusal;
+    struct window *window = window_at(windows, address, &refusal);
+
+    if (!window)
+        return refusal;
+    address &= OFFSET_MASK;
+    if (purpose == DMA_CQE && length == QED_CQE_BYTES)
+        return write_cqe(window, address, data);
+
+    /* An atomic's result, or a word that is watched as a whole, is never split. */
+    const uint32_t body = length > sizeof(uint64_t) ? length - 1 : length;
+    const struct window_piece pieces[] = {{address, data, body}, {address + body, (const uint8_t *)data + body, 1}};
+
+    return window->write(window, pieces, body < length ? 2 : 1);
+}

@@ -1,0 +1,74 @@
+/* Another process's memory as a window of a host's bus addresses, as an IOMMU would map it. A bus address is the
+ * window's base plus the process's own address, so page lists name such memory like any other and the device knows no
+ * difference. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/host_port.h"
+
+/* The host's own memory lies below the first window. */
+#define WINDOW_SHIFT 52
+#define WINDOW_BYTES (UINT64_C(1) << WINDOW_SHIFT)
+#define MAX_WINDOWS  4095
+
+enum window_result {
+    WINDOW_MOVED,
+    WINDOW_UNMAPPED, /* the process has no memory there: a mistake of the program's */
+    WINDOW_GONE,     /* the process has ended: nobody's mistake */
+};
+
+/* Addresses here are the process's own. */
+struct window_piece {
+    uint64_t address;
+    const void *data;
+    uint32_t length;
+};
+
+/* Whoever can reach the process's memory. Both are called from inside the device, and call no verb. */
+struct window {
+    enum window_result (*read)(struct window *window, uint64_t address, void *data, uint32_t length);
+    /* The process sees no byte of a piece before all those of the pieces before it. There are at most two. */
+    enum window_result (*write)(struct window *window, const struct window_piece *pieces, unsigned count);
+};
+
+/* A zeroed one has none. */
+struct windows {
+    struct window_slot {
+        struct window *window; /* NULL once closed */
+        uint32_t holds;
+    } * slots;
+    uint32_t slot_count;
+    uint32_t newest;
+};
+
+/* Returns the window's base, or 0 if all are in use. The window is borrowed until it is closed. */
+uint64_t window_open(struct windows *windows, struct window *window);
+
+/* Later accesses find it gone. Its number is not given out again while anything holds it. */
+void window_close(struct windows *windows, uint64_t base);
+
+void windows_release(struct windows *windows);
+
+static inline bool is_window_address(uint64_t address)
+{
+    return address >= WINDOW_BYTES;
+}
+
+/* The bus address of a range of the process's memory; 0 if the range lies beyond any window's end. */
+static inline uint64_t window_address(uint64_t base, uint64_t address, uint64_t length)
+{
+    return base && address < WINDOW_BYTES && length <= WINDOW_BYTES - address ? base + address : 0;
+}
+
+/* The rest take bus addresses. A driver holds a window for as long as the device may name it. False, with nothing
+ * held, unless the range lies in one open window. */
+bool window_hold(struct windows *windows, uint64_t address, uint64_t length);
+void window_drop(struct windows *windows, uint64_t address);
+
+enum window_result window_read(const struct windows *windows, uint64_t address, void *data, uint32_t length);
+
+/* The byte that a spinning program watches arrives last: a CQE's toggle, or else the last one. */
+enum window_result window_write(const struct windows *windows, uint64_t address, const void *data, uint32_t length,
+                                enum dma_purpose purpose);
