@@ -61,8 +61,9 @@ static bool read_entry(const struct host *host, uint64_t list, uint64_t index, u
     return true;
 }
 
-/* False if the element is not in live memory. The device reports that when it comes to it. */
-static bool read_element(const struct host *host, const struct ring_attrs *ring, uint64_t position, uint8_t *element)
+/* False if the bytes are not in live memory. The device reports that when it comes to them. */
+static bool read_in_page(const struct host *host, const struct ring_attrs *ring, uint64_t position, uint8_t *data,
+                         uint32_t length)
 {
     const struct page_list *pages = &ring->pages;
     const uint64_t offset = position % ring_bytes(ring), per_leaf = BIT(pages->leaf_shift) / sizeof(uint64_t);
@@ -74,7 +75,7 @@ static bool read_element(const struct host *host, const struct ring_attrs *ring,
         page %= per_leaf;
     }
     return read_entry(host, address, page, &address) &&
-           peek(host, address + (offset & (BIT(pages->page_shift) - 1)), element, QED_ELEMENT_BYTES);
+           peek(host, address + (offset & (BIT(pages->page_shift) - 1)), data, length);
 }
 
 static bool checksum_of(const struct host *host, const struct watched_queue *queue, const struct rung_request *request,
@@ -82,8 +83,12 @@ static bool checksum_of(const struct host *host, const struct watched_queue *que
 {
     uint8_t bytes[QED_MAX_WQE_ELEMENTS * QED_ELEMENT_BYTES];
 
-    for (uint32_t offset = 0; offset < request->size; offset += QED_ELEMENT_BYTES) {
-        if (!read_element(host, &queue->ring, request->position + offset, bytes + offset))
+    /* In as few reads as can be: one from another process's memory is a system call. */
+    for (uint32_t offset = 0, length; offset < request->size; offset += length) {
+        const uint64_t position = request->position + offset;
+
+        length = MIN(request->size - offset, HOST_PAGE_SIZE - (uint32_t)(position % HOST_PAGE_SIZE));
+        if (!read_in_page(host, &queue->ring, position, bytes + offset, length))
             return false;
     }
     *checksum = crc32_gzip_refl(0, bytes, request->size);
@@ -115,7 +120,7 @@ static void note_doorbell(const struct host *host, struct watched_queue *queue, 
         return;
     while (queue->requests.count < outstanding) {
         uint8_t first[QED_ELEMENT_BYTES];
-        const bool readable = read_element(host, &queue->ring, queue->position, first);
+        const bool readable = read_in_page(host, &queue->ring, queue->position, first, sizeof first);
         unsigned elements = !readable ? 0 : queue->receive ? qed_receive_elements(first) : qed_send_elements(first);
         struct rung_request *request = fifo_push(&queue->requests);
 

@@ -5,6 +5,7 @@
 #include "base/bytes.h"
 #include "base/util.h"
 #include "driver/handles.h"
+#include "driver/user.h"
 
 #define NOTIFICATION_PATIENCE (50 * PICOS_PER_MS)
 
@@ -28,6 +29,16 @@ static int alloc_next_ring(struct rnicsim_cq *cq, uint32_t cqe)
     memory_allocation_at(&host->memory, cq->next_ring.memory.address)->watch = &cq->watch;
     cq->next_capacity = cq->exact ? cqe : cq->next_ring.size / QED_CQE_BYTES - 1;
     return 0;
+}
+
+static int borrow_next_ring(struct rnicsim_cq *cq, uint32_t cqe, const struct user_ring *ring)
+{
+    if (ring->length / QED_CQE_BYTES <= cqe)
+        return -EINVAL;
+    if (cq->consumed)
+        return -EOPNOTSUPP;
+    cq->next_capacity = (uint32_t)(ring->length / QED_CQE_BYTES - 1);
+    return ring_borrow(cq->device->host, ring->address, ring->length, &cq->next_ring);
 }
 
 static bool next_toggle(const struct rnicsim_device *device, uint32_t icid)
@@ -85,7 +96,9 @@ static void free_cq(struct rnicsim_cq *cq)
     cq_release(cq);
 }
 
-int rnicsim_create_cq(struct rnicsim_device *device, const struct rnicsim_cq_init_attr *attr, struct rnicsim_cq **cq)
+/* `user` is NULL unless the ring is a program's. */
+static int create_cq(struct rnicsim_device *device, const struct rnicsim_cq_init_attr *attr,
+                     const struct user_ring *user, struct rnicsim_cq **cq)
 {
     REFUSE_UNLESS(device, attr && cq);
     if (!attr->cqe || attr->cqe > DRIVER_MAX_CQES || attr->comp_vector >= COMPLETION_VECTORS ||
@@ -114,7 +127,7 @@ int rnicsim_create_cq(struct rnicsim_device *device, const struct rnicsim_cq_ini
     if (!error)
         error = context_map(&device->registers, ILT_CONNECTIONS, icid);
     if (!error)
-        error = alloc_next_ring(created, attr->cqe);
+        error = user ? borrow_next_ring(created, attr->cqe, user) : alloc_next_ring(created, attr->cqe);
     if (!error)
         error = offload(created, attr);
     if (error) {
@@ -124,6 +137,17 @@ int rnicsim_create_cq(struct rnicsim_device *device, const struct rnicsim_cq_ini
     follow_device(device, created, icid);
     *cq = created;
     return 0;
+}
+
+int rnicsim_create_cq(struct rnicsim_device *device, const struct rnicsim_cq_init_attr *attr, struct rnicsim_cq **cq)
+{
+    return create_cq(device, attr, NULL, cq);
+}
+
+int driver_create_user_cq(struct rnicsim_device *device, const struct rnicsim_cq_init_attr *attr, struct user_ring ring,
+                          struct rnicsim_cq **cq)
+{
+    return create_cq(device, attr, &ring, cq);
 }
 
 static int send_resize(struct rnicsim_cq *cq)

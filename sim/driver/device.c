@@ -169,6 +169,7 @@ void driver_crash(struct rnicsim_device *device)
     nic_catch_up(host->nic);
     shut_down(device, false);
     memory_free_all(&host->memory);
+    windows_drop_all(&host->windows);
 }
 
 void driver_discard(struct rnicsim_device *device)

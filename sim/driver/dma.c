@@ -18,13 +18,28 @@ int dma_alloc(struct host *host, uint64_t length, const char *what, struct dma *
     return dma->address ? 0 : -ENOMEM;
 }
 
+int dma_borrow(struct host *host, uint64_t address, uint64_t length, struct dma *dma)
+{
+    *dma = (struct dma){.address = window_hold(&host->windows, address, length) ? address : 0};
+    return dma->address ? 0 : -EFAULT;
+}
+
+static void give_back(struct host *host, uint64_t address)
+{
+    if (is_window_address(address))
+        window_drop(&host->windows, address);
+    else
+        host_free(host, address);
+}
+
 void dma_free(struct host *host, struct dma *dma)
 {
     if (dma->address && host->defers_frees) {
-        memory_allocation_at(&host->memory, dma->address)->watch = NULL;
+        if (dma->bytes)
+            memory_allocation_at(&host->memory, dma->address)->watch = NULL;
         *(uint64_t *)fifo_push(&host->deferred_frees) = dma->address;
     } else if (dma->address) {
-        host_free(host, dma->address);
+        give_back(host, dma->address);
     }
     *dma = (struct dma){0};
 }
@@ -33,7 +48,7 @@ void dma_free_deferred(struct host *host)
 {
     host->defers_frees = false;
     for (; host->deferred_frees.count; fifo_pop(&host->deferred_frees))
-        host_free(host, *(uint64_t *)fifo_front(&host->deferred_frees));
+        give_back(host, *(uint64_t *)fifo_front(&host->deferred_frees));
 }
 
 int page_list_alloc(struct host *host, uint64_t count, struct dma *list)
@@ -41,18 +56,31 @@ int page_list_alloc(struct host *host, uint64_t count, struct dma *list)
     return dma_alloc(host, DIV_ROUND_UP(count, PAGE_LIST_LINE) * PAGE_LIST_LINE * sizeof(uint64_t), "page list", list);
 }
 
-int ring_alloc(struct host *host, uint32_t size, const char *what, struct ring *ring)
+static int list_ring_pages(struct host *host, struct ring *ring)
 {
-    uint32_t pages = MAX(DIV_ROUND_UP(size, HOST_PAGE_SIZE), 1);
+    const size_t pages = ring->size / HOST_PAGE_SIZE;
 
-    *ring = (struct ring){.size = pages * HOST_PAGE_SIZE};
-    if (dma_alloc(host, ring->size, what, &ring->memory) || page_list_alloc(host, pages, &ring->page_list)) {
+    if (page_list_alloc(host, pages, &ring->page_list)) {
         ring_free(host, ring);
         return -ENOMEM;
     }
     for (size_t page = 0; page < pages; page++)
         store_le64(ring->page_list.bytes + page * sizeof(uint64_t), ring->memory.address + page * HOST_PAGE_SIZE);
     return 0;
+}
+
+int ring_alloc(struct host *host, uint32_t size, const char *what, struct ring *ring)
+{
+    *ring = (struct ring){.size = MAX(DIV_ROUND_UP(size, HOST_PAGE_SIZE), 1) * HOST_PAGE_SIZE};
+    return dma_alloc(host, ring->size, what, &ring->memory) ? -ENOMEM : list_ring_pages(host, ring);
+}
+
+int ring_borrow(struct host *host, uint64_t address, uint64_t length, struct ring *ring)
+{
+    if (!length || (address | length) % HOST_PAGE_SIZE || length / HOST_PAGE_SIZE > UINT16_MAX)
+        return -EINVAL;
+    *ring = (struct ring){.size = (uint32_t)length};
+    return dma_borrow(host, address, length, &ring->memory) ? -EFAULT : list_ring_pages(host, ring);
 }
 
 void ring_free(struct host *host, struct ring *ring)

@@ -6,10 +6,12 @@
 
 struct dma {
     uint64_t address;
-    uint8_t *bytes;
+    uint8_t *bytes; /* NULL in a program's memory */
 };
 
 int dma_alloc(struct host *host, uint64_t length, const char *what, struct dma *dma);
+/* Holds a program's memory, in a window, until dma_free(). 0 or -EFAULT. */
+int dma_borrow(struct host *host, uint64_t address, uint64_t length, struct dma *dma);
 void dma_free(struct host *host, struct dma *dma);
 /* Ends the host's `defers_frees`. */
 void dma_free_deferred(struct host *host);
@@ -25,7 +27,14 @@ struct ring {
 
 /* Rounds `size` up to whole pages, and to one at least. */
 int ring_alloc(struct host *host, uint32_t size, const char *what, struct ring *ring);
+/* A ring in a program's memory. -EINVAL unless it is whole pages, and no more than a command can count; or -EFAULT. */
+int ring_borrow(struct host *host, uint64_t address, uint64_t length, struct ring *ring);
 void ring_free(struct host *host, struct ring *ring);
+
+static inline bool ring_is_borrowed(const struct ring *ring)
+{
+    return is_window_address(ring->memory.address);
+}
 
 static inline uint16_t ring_pages(const struct ring *ring)
 {

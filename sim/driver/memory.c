@@ -5,6 +5,7 @@
 #include "base/bytes.h"
 #include "base/util.h"
 #include "driver/handles.h"
+#include "driver/user.h"
 
 /* As in qedr, a list of up to 64 KiB has one level. */
 #define ONE_LEVEL_PAGES 8192
@@ -104,10 +105,10 @@ static int check_map(const struct host *host, const struct rnicsim_page_map *map
     return 0;
 }
 
-/* Without `map->pages`, the pages are those at `map->iova`. */
-static int build_page_list(struct host *host, const struct rnicsim_page_map *map, struct dma *list)
+/* Without `map->pages`, the pages are those at `address`. */
+static int build_page_list(struct host *host, const struct rnicsim_page_map *map, uint64_t address, struct dma *list)
 {
-    uint64_t count = pages_spanned(map), first = map->iova & ~(uint64_t)(HOST_PAGE_SIZE - 1);
+    uint64_t count = pages_spanned(map), first = address & ~(uint64_t)(HOST_PAGE_SIZE - 1);
     int error = page_list_alloc(host, count, list);
 
     for (uint64_t i = 0; !error && i < count; i++)
@@ -147,7 +148,7 @@ static int describe_pages(struct rnicsim_mr *mr, const struct rnicsim_page_map *
 {
     struct host *host = mr->pd->device->host;
     bool two_levels = pages_spanned(map) > ONE_LEVEL_PAGES;
-    int error = build_page_list(host, map, &mr->leaves);
+    int error = build_page_list(host, map, mr->borrowed.address ? mr->borrowed.address : map->iova, &mr->leaves);
 
     if (!error && two_levels)
         error = add_second_level(host, mr, pages_spanned(map), data);
@@ -176,15 +177,16 @@ static void free_region(struct rnicsim_mr *mr)
         dma_free(device->host, fifo_at(&mr->fast_lists, i));
     dma_free(device->host, &mr->leaves);
     dma_free(device->host, &mr->root);
+    dma_free(device->host, &mr->borrowed);
     id_return(&device->regions, mr->key >> 8);
     mr->pd->users--;
     mr->pd->windows -= mr->is_window;
     mr_release(mr);
 }
 
-/* Only a fixed region has a `map`. */
+/* Only a fixed region has a `map`, and only a program's has a `user_address`. */
 static int create_region(struct rnicsim_pd *pd, enum qed_region_type type, const struct rnicsim_page_map *map,
-                         unsigned access, struct rnicsim_mr **mr)
+                         uint64_t user_address, unsigned access, struct rnicsim_mr **mr)
 {
     struct rnicsim_device *device = pd->device;
     struct rnicsim_mr *created = must_calloc(1, sizeof(struct rnicsim_mw));
@@ -204,6 +206,8 @@ static int create_region(struct rnicsim_pd *pd, enum qed_region_type type, const
 
     int error = context_map(&device->registers, ILT_REGIONS, index);
 
+    if (!error && user_address)
+        error = dma_borrow(device->host, user_address, map->length, &created->borrowed);
     if (!error && map)
         error = describe_pages(created, map, access, data);
     if (!error)
@@ -223,7 +227,23 @@ int rnicsim_reg_mr(struct rnicsim_pd *pd, uint64_t addr, uint64_t length, unsign
         return -EINVAL;
     if (!memory_bytes(&pd->device->host->memory, addr, length))
         return -EFAULT;
-    return create_region(pd, QED_MR_TYPE_FIXED, &(struct rnicsim_page_map){.iova = addr, .length = length}, access, mr);
+    return create_region(pd, QED_MR_TYPE_FIXED, &(struct rnicsim_page_map){.iova = addr, .length = length}, 0, access,
+                         mr);
+}
+
+int driver_reg_user_mr(struct rnicsim_pd *pd, uint64_t address, uint64_t length, uint64_t iova, unsigned access,
+                       struct rnicsim_mr **mr)
+{
+    REFUSE_UNLESS(device_of_pd(pd), mr);
+
+    const struct rnicsim_page_map map = {.iova = iova, .length = length};
+
+    if (!is_window_address(address))
+        return -EFAULT;
+    if (!extent_is_valid(iova, length) || length > UINT64_MAX - iova || (address ^ iova) % HOST_PAGE_SIZE ||
+        !mr_access_is_valid(access))
+        return -EINVAL;
+    return create_region(pd, QED_MR_TYPE_FIXED, &map, address, access, mr);
 }
 
 int rnicsim_reg_mr_pages(struct rnicsim_pd *pd, const struct rnicsim_page_map *map, unsigned access,
@@ -233,7 +253,7 @@ int rnicsim_reg_mr_pages(struct rnicsim_pd *pd, const struct rnicsim_page_map *m
 
     int error = mr_access_is_valid(access) ? check_map(pd->device->host, map) : -EINVAL;
 
-    return error ? error : create_region(pd, QED_MR_TYPE_FIXED, map, access, mr);
+    return error ? error : create_region(pd, QED_MR_TYPE_FIXED, map, 0, access, mr);
 }
 
 int rnicsim_dereg_mr(struct rnicsim_mr *mr)
@@ -259,7 +279,8 @@ int rnicsim_alloc_mr(struct rnicsim_pd *pd, uint32_t max_pages, struct rnicsim_m
 {
     REFUSE_UNLESS(device_of_pd(pd), mr);
 
-    int error = max_pages && max_pages <= MAX_FAST_PAGES ? create_region(pd, QED_MR_TYPE_FAST, NULL, 0, mr) : -EINVAL;
+    int error =
+        max_pages && max_pages <= MAX_FAST_PAGES ? create_region(pd, QED_MR_TYPE_FAST, NULL, 0, 0, mr) : -EINVAL;
 
     if (!error)
         (*mr)->max_pages = max_pages;
@@ -276,7 +297,7 @@ int rnicsim_map_mr(struct rnicsim_mr *mr, const struct rnicsim_page_map *map)
     int error = check_map(host, map);
 
     if (!error)
-        error = pages_spanned(map) <= mr->max_pages ? build_page_list(host, map, &list) : -EINVAL;
+        error = pages_spanned(map) <= mr->max_pages ? build_page_list(host, map, 0, &list) : -EINVAL;
     if (error)
         return error;
     if (lists->count && !mr->mapping_posted) {
@@ -321,7 +342,7 @@ int rnicsim_alloc_mw(struct rnicsim_pd *pd, struct rnicsim_mw **mw)
     REFUSE_UNLESS(device_of_pd(pd), mw);
 
     struct rnicsim_mr *region;
-    int error = create_region(pd, QED_MR_TYPE_WINDOW, NULL, 0, &region);
+    int error = create_region(pd, QED_MR_TYPE_WINDOW, NULL, 0, 0, &region);
 
     if (!error)
         *mw = CONTAINER_OF(region, struct rnicsim_mw, region);

@@ -16,6 +16,7 @@ struct rnicsim_mr {
     bool is_window;
     bool gone;               /* a destroy that timed out has run */
     struct dma leaves, root; /* a fixed region's page list; `root` only with two levels */
+    struct dma borrowed;     /* a program's memory, if that is what the list names */
     /* A fast region's last mapping. The page lists of earlier ones stay until a later registration has completed. */
     uint64_t iova, length;
     uint32_t page_shift, max_pages;
@@ -122,9 +123,10 @@ struct rnicsim_qp {
     struct rnicsim_xrcd *xrcd;
     struct fifo groups;         /* of struct multicast_group: those it is attached to */
     struct qp_manager *manager; /* or NULL */
-    uint64_t handle;
+    uint64_t handle, cqe_handle;
     void *context;
     enum rnicsim_qp_type type;
+    bool of_program; /* which then posts and polls by itself */
     bool signal_all, pushes, uses_block, privileged, no_credits;
     bool rearmed;                /* the application has asked for REARM, and has not been told of a migration since */
     struct rnicsim_qp_attr attr; /* as last set, with the capacities */

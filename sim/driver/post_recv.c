@@ -10,7 +10,7 @@ void qp_announce(struct rnicsim_qp *qp, struct work_queue *queue)
     if (queue->offloaded && !queue->gone)
         device_ring(qp->device, queue == &qp->sq ? QED_DOORBELL_SQ : QED_DOORBELL_RQ, 4,
                     queue->icid | field_put(queue->posted, QED_DOORBELL_PRODUCER));
-    else if (qp->attr.qp_state == RNICSIM_QPS_ERR)
+    else if (qp->attr.qp_state == RNICSIM_QPS_ERR && !qp->of_program)
         cq_flush_in_software(qp, queue);
 }
 

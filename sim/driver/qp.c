@@ -6,6 +6,7 @@
 #include "context/command.h"
 #include "driver/handles.h"
 #include "driver/transitions.h"
+#include "driver/user.h"
 
 #define KNOWN_CREATE_FLAGS                                                                                             \
     (RNICSIM_QP_CREATE_CONTROL_BLOCK | RNICSIM_QP_CREATE_PUSH_DOORBELLS | RNICSIM_QP_CREATE_PRIVILEGED |               \
@@ -192,6 +193,15 @@ static bool init_attr_is_valid(const struct rnicsim_device *device, const struct
            cap->max_inline_data <= DRIVER_MAX_INLINE;
 }
 
+/* A program's QP has only a program's rings about it, and the driver's own has none. */
+static bool owners_agree(const struct rnicsim_qp_init_attr *attr, bool of_program)
+{
+    return (!attr->send_cq || ring_is_borrowed(&attr->send_cq->ring) == of_program) &&
+           (!attr->recv_cq || ring_is_borrowed(&attr->recv_cq->ring) == of_program) &&
+           (!attr->srq || ring_is_borrowed(&attr->srq->ring) == of_program) &&
+           (!of_program || qp_type_is_reliable(attr->qp_type));
+}
+
 static void rewind_queue(struct work_queue *queue, uint32_t first_count)
 {
     fifo_release(&queue->pending);
@@ -207,16 +217,18 @@ static void rewind_queues(struct rnicsim_qp *qp)
 }
 
 static int open_half(struct rnicsim_device *device, struct work_queue *half, uint32_t requests, uint32_t elements,
-                     const char *what)
+                     const char *what, const struct user_ring *user)
 {
     int error = context_map(&device->registers, ILT_CONNECTIONS, half->icid);
 
     if (error || !elements)
         return error;
+    if (user)
+        return half->posted ? -EOPNOTSUPP : ring_borrow(device->host, user->address, user->length, &half->ring);
     return ring_alloc(device->host, (requests + 1) * elements * QED_ELEMENT_BYTES, what, &half->ring);
 }
 
-static int open_qp(struct rnicsim_qp *qp)
+static int open_qp(struct rnicsim_qp *qp, const struct user_qp *user)
 {
     struct rnicsim_qp_cap *cap = &qp->attr.cap;
     const bool has_rq = !qp->srq && qp->rq.cq;
@@ -226,21 +238,32 @@ static int open_qp(struct rnicsim_qp *qp)
     if (!qp->sq.cq)
         *cap = (struct rnicsim_qp_cap){0};
 
-    int error =
-        open_half(qp->device, &qp->rq, cap->max_recv_wr, has_rq ? MAX(cap->max_recv_sge, 1) : 0, "receive queue");
+    int error = open_half(qp->device, &qp->rq, cap->max_recv_wr, has_rq ? MAX(cap->max_recv_sge, 1) : 0,
+                          "receive queue", user ? &user->rq : NULL);
 
     if (!error && qp->sq.cq)
-        error = open_half(qp->device, &qp->sq, cap->max_send_wr, largest_send_elements(qp->type, cap), "send queue");
+        error = open_half(qp->device, &qp->sq, cap->max_send_wr, largest_send_elements(qp->type, cap), "send queue",
+                          user ? &user->sq : NULL);
     return error || !qp->uses_block ? error : qp_block_allocate(qp);
 }
 
-int rnicsim_create_qp(struct rnicsim_pd *pd, const struct rnicsim_qp_init_attr *attr, struct rnicsim_qp **qp)
+static uint64_t cqe_handle_of(const struct rnicsim_qp *qp, const struct user_qp *user)
+{
+    if (!user)
+        return qp->handle;
+    /* Its completions go to SRQs of any process, to which no pointer would mean anything. */
+    return qp->type == RNICSIM_QPT_XRC_RECV ? rnicsim_qp_num(qp) : user->cqe_handle;
+}
+
+/* `user` is NULL unless the rings are a program's. */
+static int create_qp(struct rnicsim_pd *pd, const struct rnicsim_qp_init_attr *attr, const struct user_qp *user,
+                     struct rnicsim_qp **qp)
 {
     REFUSE_UNLESS(device_of_pd(pd), attr && qp);
 
     struct rnicsim_device *device = pd->device;
 
-    if (!init_attr_is_valid(device, attr))
+    if (!init_attr_is_valid(device, attr) || !owners_agree(attr, user != NULL))
         return -EINVAL;
 
     struct rnicsim_qp *created = must_calloc(1, sizeof *created);
@@ -262,6 +285,7 @@ int rnicsim_create_qp(struct rnicsim_pd *pd, const struct rnicsim_qp_init_attr *
         .handle = device_new_handle(device, pair),
         .context = attr->qp_context,
         .type = attr->qp_type,
+        .of_program = user != NULL,
         .signal_all = attr->sq_sig_all,
         .privileged = attr->create_flags & RNICSIM_QP_CREATE_PRIVILEGED,
         .no_credits = attr->create_flags & RNICSIM_QP_CREATE_NO_CREDITS,
@@ -270,11 +294,12 @@ int rnicsim_create_qp(struct rnicsim_pd *pd, const struct rnicsim_qp_init_attr *
                       attr->create_flags & RNICSIM_QP_CREATE_CONTROL_BLOCK,
         .attr.cap = attr->cap,
     };
+    created->cqe_handle = cqe_handle_of(created, user);
     list_init(&created->events);
     rewind_queues(created);
     count_as_user(created, 1);
 
-    int error = open_qp(created);
+    int error = open_qp(created, user);
 
     if (error)
         free_qp(created);
@@ -283,10 +308,21 @@ int rnicsim_create_qp(struct rnicsim_pd *pd, const struct rnicsim_qp_init_attr *
     return error;
 }
 
+int rnicsim_create_qp(struct rnicsim_pd *pd, const struct rnicsim_qp_init_attr *attr, struct rnicsim_qp **qp)
+{
+    return create_qp(pd, attr, NULL, qp);
+}
+
+int driver_create_user_qp(struct rnicsim_pd *pd, const struct rnicsim_qp_init_attr *attr, const struct user_qp *user,
+                          struct rnicsim_qp **qp)
+{
+    return create_qp(pd, attr, user, qp);
+}
+
 static void purge_completions(struct rnicsim_qp *qp)
 {
     /* Searching a shared CQ for each of many idle QPs would take quadratic time. */
-    if (!qp->sq.pending.count && !qp->rq.pending.count && !qp->srq)
+    if (qp->of_program || (!qp->sq.pending.count && !qp->rq.pending.count && !qp->srq))
         return;
     cq_purge(qp->sq.cq, qp);
     if (qp->rq.cq && qp->rq.cq != qp->sq.cq)

@@ -91,7 +91,7 @@ int qp_block_allocate(struct rnicsim_qp *qp)
     store_le64(data + QEDX_ALLOCATE_RQ_PAGE_LIST, qp->rq.ring.page_list.address);
     store_le16(data + QEDX_ALLOCATE_SQ_PAGES, ring_pages(&qp->sq.ring));
     store_le16(data + QEDX_ALLOCATE_RQ_PAGES, ring_pages(&qp->rq.ring));
-    store_le64(data + QEDX_ALLOCATE_CQE_HANDLE, qp->handle);
+    store_le64(data + QEDX_ALLOCATE_CQE_HANDLE, qp->cqe_handle);
     store_le64(data + QEDX_ALLOCATE_EVENT_HANDLE, qp->handle);
     return qp_create_halves(qp, &RAMROD(QEDX_PROTOCOL, QEDX_ALLOCATE_QP, qp->rq.icid, data),
                             (struct work_queue *[]){&qp->rq, &qp->sq}, qp->type == RNICSIM_QPT_XRC_RECV ? 1 : 2);

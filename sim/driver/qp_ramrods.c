@@ -103,7 +103,7 @@ static int create_responder(const struct change *change)
     store_le16(data + QED_RESPONDER_SRQ, qp->srq ? (uint16_t)qp->srq->id : 0);
     store_le64(data + QED_RESPONDER_PAGE_LIST, qp->rq.ring.page_list.address);
     store_address(data + QED_RESPONDER_ADDRESS, &change->route);
-    store_le64(data + QED_RESPONDER_CQE_HANDLE, qp->handle);
+    store_le64(data + QED_RESPONDER_CQE_HANDLE, qp->cqe_handle);
     store_le64(data + QED_RESPONDER_EVENT_HANDLE, qp->handle);
     store_le16(data + QED_RESPONDER_XRC_DOMAIN, xrcd_number(qp->xrcd));
     store_le32(data + QED_RESPONDER_CQ, work_queue_cq_icid(&qp->rq));
@@ -135,7 +135,7 @@ static int create_requester(const struct change *change)
     store_le64(data + QED_REQUESTER_PAGE_LIST, qp->sq.ring.page_list.address);
     store_address(data + QED_REQUESTER_ADDRESS, &change->route);
     store_le32(data + QED_REQUESTER_CQ, qp->sq.cq->icid);
-    store_le64(data + QED_REQUESTER_CQE_HANDLE, qp->handle);
+    store_le64(data + QED_REQUESTER_CQE_HANDLE, qp->cqe_handle);
     store_le64(data + QED_REQUESTER_EVENT_HANDLE, qp->handle);
     return create_half(qp, &qp->sq, data, sizeof data);
 }
@@ -309,7 +309,7 @@ int qp_ramrods_modify(struct rnicsim_qp *qp, const struct rnicsim_qp_attr *attr,
         change.attr.qp_state = RNICSIM_QPS_ERR;
     qp->attr = change.attr;
     /* The device has not heard of the receives that were posted in INIT. */
-    if (from == RNICSIM_QPS_INIT && qp->rq.pending.count)
+    if (from == RNICSIM_QPS_INIT && (qp->of_program ? qp->rq.posted : qp->rq.pending.count))
         qp_announce(qp, &qp->rq);
     return 0;
 }

@@ -5,6 +5,7 @@
 #include "base/bytes.h"
 #include "base/util.h"
 #include "driver/handles.h"
+#include "driver/user.h"
 
 int rnicsim_open_xrcd(struct rnicsim_device *device, struct rnicsim_xrcd **xrcd)
 {
@@ -59,21 +60,41 @@ static void free_srq(struct rnicsim_srq *srq)
     srq_release(srq);
 }
 
-static int offload(struct rnicsim_srq *srq)
+struct user_srq {
+    struct user_ring ring;
+    uint64_t producers;
+};
+
+static int alloc_memory(struct rnicsim_srq *srq, struct host *host)
+{
+    uint32_t ring_bytes = (srq->attr.max_wr + 1) * (1 + srq->attr.max_sge) * QED_ELEMENT_BYTES;
+    int error = ring_alloc(host, ring_bytes, "shared receive queue", &srq->ring);
+
+    if (!error)
+        error = dma_alloc(host, QED_SRQ_PRODUCERS_BYTES, "SRQ producer pair", &srq->producers);
+    if (!error)
+        store_le32(srq->producers.bytes + QED_SRQ_PRODUCED_REQUESTS, srq->posted);
+    return error;
+}
+
+static int borrow_memory(struct rnicsim_srq *srq, struct host *host, const struct user_srq *user)
+{
+    int error = srq->posted ? -EOPNOTSUPP : ring_borrow(host, user->ring.address, user->ring.length, &srq->ring);
+
+    return error ? error : dma_borrow(host, user->producers, QED_SRQ_PRODUCERS_BYTES, &srq->producers);
+}
+
+static int offload(struct rnicsim_srq *srq, const struct user_srq *user)
 {
     struct rnicsim_device *device = srq->pd->device;
-    uint32_t ring_bytes = (srq->attr.max_wr + 1) * (1 + srq->attr.max_sge) * QED_ELEMENT_BYTES;
     const struct sequel sequel = {.undo = {{QED_RDMA_DESTROY_SRQ, .id = srq->id}}, .undo_count = 1};
     uint8_t data[QED_SRQ_BYTES] = {0};
     int error = context_map(&device->registers, ILT_SRQS, srq->id);
 
     if (!error)
-        error = ring_alloc(device->host, ring_bytes, "shared receive queue", &srq->ring);
-    if (!error)
-        error = dma_alloc(device->host, QED_SRQ_PRODUCERS_BYTES, "SRQ producer pair", &srq->producers);
+        error = user ? borrow_memory(srq, device->host, user) : alloc_memory(srq, device->host);
     if (error)
         return error;
-    store_le32(srq->producers.bytes + QED_SRQ_PRODUCED_REQUESTS, srq->posted);
     store_le64(data + QED_SRQ_PAGE_LIST, srq->ring.page_list.address);
     store_le16(data + QED_SRQ_PAGES, ring_pages(&srq->ring));
     store_le16(data + QED_SRQ_PD, (uint16_t)srq->pd->id);
@@ -88,12 +109,16 @@ static int offload(struct rnicsim_srq *srq)
     return device_command_with(device, &RAMROD(QED_PROTOCOL_ROCE, QED_RDMA_CREATE_SRQ, 0, data), &sequel);
 }
 
-int rnicsim_create_srq(struct rnicsim_pd *pd, const struct rnicsim_srq_init_attr *attr, struct rnicsim_srq **srq)
+/* `user` is NULL unless the ring is a program's. */
+static int create_srq(struct rnicsim_pd *pd, const struct rnicsim_srq_init_attr *attr, const struct user_srq *user,
+                      struct rnicsim_srq **srq)
 {
     REFUSE_UNLESS(device_of_pd(pd), attr && srq && !attr->reserved[0] && !attr->reserved[1]);
     if (!attr->attr.max_wr || attr->attr.max_wr > DRIVER_MAX_WRS || attr->attr.max_sge > DRIVER_MAX_SGES)
         return -EINVAL;
     if (attr->xrcd ? attr->xrcd->device != pd->device || !attr->cq || attr->cq->device != pd->device : attr->cq != NULL)
+        return -EINVAL;
+    if (attr->cq && ring_is_borrowed(&attr->cq->ring) != (user != NULL))
         return -EINVAL;
 
     struct rnicsim_srq *created = must_calloc(1, sizeof *created);
@@ -111,13 +136,24 @@ int rnicsim_create_srq(struct rnicsim_pd *pd, const struct rnicsim_srq_init_attr
     created->cq = attr->cq;
     count_as_user(created, 1);
 
-    int error = offload(created);
+    int error = offload(created, user);
 
     if (error)
         free_srq(created);
     else
         *srq = created;
     return error;
+}
+
+int rnicsim_create_srq(struct rnicsim_pd *pd, const struct rnicsim_srq_init_attr *attr, struct rnicsim_srq **srq)
+{
+    return create_srq(pd, attr, NULL, srq);
+}
+
+int driver_create_user_srq(struct rnicsim_pd *pd, const struct rnicsim_srq_init_attr *attr, struct user_ring ring,
+                           uint64_t producers, struct rnicsim_srq **srq)
+{
+    return create_srq(pd, attr, &(struct user_srq){ring, producers}, srq);
 }
 
 int rnicsim_modify_srq(struct rnicsim_srq *srq, const struct rnicsim_srq_attr *attr, unsigned attr_mask)
@@ -158,7 +194,7 @@ int rnicsim_destroy_srq(struct rnicsim_srq *srq)
 
     if (error && !ramrod_found_bad_state(&ramrod))
         return error;
-    if (srq->xrcd)
+    if (srq->xrcd && !ring_is_borrowed(&srq->ring))
         cq_purge_xrc_srq(srq);
     free_srq(srq);
     return 0;

@@ -2,7 +2,8 @@
  * The program posts and polls by itself: the post, poll, notify and resize verbs are not for these queues, and nothing
  * is purged from their CQs. All other verbs are. Addresses are bus addresses, from window_address().
  * Each create blocks, and gives -EFAULT unless its memory lies in an open window. Whether the program has mapped that
- * memory is the caller's to check. */
+ * memory is the caller's to check. A program counts from 0, so a queue whose counter a fault starts short of its wrap
+ * gives -EOPNOTSUPP. */
 #pragma once
 
 #include "driver/driver.h"
@@ -39,5 +40,5 @@ uint16_t driver_queue_icid(const struct rnicsim_qp *qp, bool receive);
 
 /* The program's doorbells. They do not block. Each reaches only the queue given, whatever icid `value` names: one that
  * names another is reported as a mistake and dropped. */
-void driver_ring_user_queue(struct rnicsim_qp *qp, bool receive, uint32_t value);
+void driver_ring_user_queue(struct rnicsim_qp *qp, bool receive, uint64_t value);
 void driver_ring_user_cq(struct rnicsim_cq *cq, uint64_t value);

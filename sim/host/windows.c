@@ -57,6 +57,12 @@ void window_drop(struct windows *windows, uint64_t address)
     slot_of(windows, address)->holds--;
 }
 
+void windows_drop_all(struct windows *windows)
+{
+    for (uint32_t number = 0; number < windows->slot_count; number++)
+        windows->slots[number].holds = 0;
+}
+
 /* NULL, with the reason in `refusal`, if there is nobody to ask. */
 static struct window *window_at(const struct windows *windows, uint64_t address, enum window_result *refusal)
 {

@@ -66,6 +66,7 @@ static inline uint64_t window_address(uint64_t base, uint64_t address, uint64_t 
  * held, unless the range lies in one open window. */
 bool window_hold(struct windows *windows, uint64_t address, uint64_t length);
 void window_drop(struct windows *windows, uint64_t address);
+void windows_drop_all(struct windows *windows);
 
 enum window_result window_read(const struct windows *windows, uint64_t address, void *data, uint32_t length);
 
