@@ -32,4 +32,7 @@ struct host_port {
     bool (*write)(void *host, uint64_t address, const void *data, uint32_t length, enum dma_purpose purpose);
     void (*interrupt)(void *host, uint32_t vector);
     void *host;
+    /* Whether the read that has just been refused was of a program that has ended. A real host keeps such pages until
+     * the program's QPs are destroyed, so no peer is told of the refusal. May be NULL. */
+    bool (*program_has_gone)(void *host);
 };

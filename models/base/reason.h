@@ -107,6 +107,7 @@
     X(ICID_REUSED_EARLY, "icid_reused_early", "an icid was used again before its destroy event") \
     X(GROUP_TABLE_FULL, "group_table_full", "the table of multicast attachments is full") \
     X(OBJECTS_LEFT, "objects_left", "objects were never destroyed") \
+    X(PROGRAM_GONE, "program_gone", "the program that owned the memory has ended") \
     /* The connection manager */ \
     X(MAD_TRUNCATED, "mad_truncated", "the MAD is shorter than 256 bytes") \
     X(MAD_OTHER_CLASS, "mad_other_class", "the MAD is not for the connection manager") \

@@ -40,6 +40,7 @@ struct pcie {
     struct fifo posted;   /* of struct posted_write */
     struct fifo watched;  /* of picos_t: when the writes land that a host may be waiting for */
     picos_t last_landing; /* of any write */
+    enum reason refusal;
 };
 
 static const uint8_t *bytes_of(const struct posted_write *write)
@@ -159,6 +160,17 @@ static void overlay_posted_writes(const struct pcie *pcie, uint64_t address, uin
     }
 }
 
+static bool refuse_read(struct pcie *pcie, bool program_has_gone)
+{
+    pcie->refusal = program_has_gone ? REASON_PROGRAM_GONE : REASON_DMA_FAILED;
+    return false;
+}
+
+enum reason pcie_refusal(const struct pcie *pcie)
+{
+    return pcie->refusal;
+}
+
 bool pcie_read(struct pcie *pcie, uint64_t address, void *data, uint32_t length, enum dma_purpose purpose,
                picos_t *ready)
 {
@@ -171,12 +183,12 @@ bool pcie_read(struct pcie *pcie, uint64_t address, void *data, uint32_t length,
     if (fault.action == HOST_FAULT_LOSE)
         *ready += COMPLETION_TIMEOUT;
     if (fault_prevents(fault))
-        return false;
+        return refuse_read(pcie, false);
     if (!data)
         return true;
     pcie_catch_up(pcie);
     if (!pcie->host.read(pcie->host.host, address, data, length, purpose))
-        return false;
+        return refuse_read(pcie, pcie->host.program_has_gone && pcie->host.program_has_gone(pcie->host.host));
     if (purpose == DMA_PAYLOAD)
         overlay_posted_writes(pcie, address, data, length);
     return true;

@@ -34,6 +34,9 @@ void pcie_destroy(struct pcie *pcie);
 bool pcie_read(struct pcie *pcie, uint64_t address, void *data, uint32_t length, enum dma_purpose purpose,
                picos_t *ready);
 
+/* Why the last pcie_read() failed. */
+enum reason pcie_refusal(const struct pcie *pcie);
+
 /* Copies at most PCIE_SMALL_WRITE bytes. Returns when they land. */
 picos_t pcie_write(struct pcie *pcie, uint64_t address, const void *data, uint32_t length, enum dma_purpose purpose,
                    picos_t *ready);

@@ -70,9 +70,10 @@ static enum reason move_piece(struct chip *chip, const struct buffer_list *list,
         uint64_t address;
 
         run = left;
-        if (!region_next_run(&chip->regions, &memory, &address, &run, &done) ||
-            !move_run(chip, transfer, address, run, &done))
+        if (!region_next_run(&chip->regions, &memory, &address, &run, &done))
             reason = REASON_DMA_FAILED;
+        else if (!move_run(chip, transfer, address, run, &done))
+            reason = pcie_refusal(chip->pcie);
         *ready = time_max(*ready, done);
     }
     return reason;

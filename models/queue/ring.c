@@ -49,12 +49,14 @@ bool ring_address(struct ring *ring, struct pcie *pcie, uint64_t *address, picos
 }
 
 /* Reads `*length` bytes at the position, or fewer at the end of a page. */
-static bool read_in_page(struct ring *ring, struct pcie *pcie, uint8_t *bytes, uint32_t *length, picos_t *ready)
+static enum reason read_in_page(struct ring *ring, struct pcie *pcie, uint8_t *bytes, uint32_t *length, picos_t *ready)
 {
     uint64_t address;
 
     *length = (uint32_t)MIN(*length, BIT(ring->attrs.pages.page_shift) - offset_in_page(ring));
-    return ring_address(ring, pcie, &address, ready) && pcie_read(pcie, address, bytes, *length, DMA_WQE, ready);
+    if (!ring_address(ring, pcie, &address, ready))
+        return REASON_DMA_FAILED;
+    return pcie_read(pcie, address, bytes, *length, DMA_WQE, ready) ? REASON_NONE : pcie_refusal(pcie);
 }
 
 enum reason ring_fetch(struct ring *ring, struct pcie *pcie, const struct ring_reader *reader, void *taker,
@@ -65,8 +67,11 @@ enum reason ring_fetch(struct ring *ring, struct pcie *pcie, const struct ring_r
     uint32_t have = MIN(reader->largest_bytes + (count - 1) * reader->typical_bytes, MIN(fetch_bytes, sizeof bytes));
 
     have -= have % QED_ELEMENT_BYTES;
-    if (!read_in_page(ring, pcie, bytes, &have, &ready))
-        return REASON_DMA_FAILED;
+
+    enum reason reason = read_in_page(ring, pcie, bytes, &have, &ready);
+
+    if (reason)
+        return reason;
 
     uint32_t size = reader->elements_of(bytes) * QED_ELEMENT_BYTES;
 
@@ -76,9 +81,10 @@ enum reason ring_fetch(struct ring *ring, struct pcie *pcie, const struct ring_r
     for (uint32_t more; have < size; have += more) {
         more = size - have;
         ring_seek(ring, pcie, start + have, now);
-        if (!read_in_page(ring, pcie, bytes + have, &more, &ready)) {
+        reason = read_in_page(ring, pcie, bytes + have, &more, &ready);
+        if (reason) {
             ring_seek(ring, pcie, start, now);
-            return REASON_DMA_FAILED;
+            return reason;
         }
     }
 

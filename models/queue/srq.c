@@ -112,7 +112,7 @@ static enum reason read_producer(struct chip *chip, uint32_t id, struct srq_cont
     uint8_t producers[QED_SRQ_PRODUCERS_BYTES];
 
     if (!pcie_read(chip->pcie, srq->producers_address, producers, sizeof producers, DMA_WQE, ready))
-        return REASON_DMA_FAILED;
+        return pcie_refusal(chip->pcie);
 
     uint32_t posted = qed_decode_srq_producers(producers);
 

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "base/util.h"
 #include "driver/objects.h"
 
 uint16_t driver_cq_icid(const struct rnicsim_cq *cq)
@@ -18,7 +19,8 @@ uint16_t driver_queue_icid(const struct rnicsim_qp *qp, bool receive)
 void driver_ring_user_queue(struct rnicsim_qp *qp, bool receive, uint64_t value)
 {
     struct work_queue *queue = receive ? &qp->rq : &qp->sq;
-    const struct site *site = &qp->device->host->site;
+    struct host *host = qp->device->host;
+    const struct site *site = &host->site;
     const char *name = receive ? "receive" : "send";
 
     if (value > UINT32_MAX || field_get((uint32_t)value, QED_DOORBELL_ICID) != queue->icid) {
@@ -32,7 +34,12 @@ void driver_ring_user_queue(struct rnicsim_qp *qp, bool receive, uint64_t value)
                      rnicsim_qp_num(qp));
         return;
     }
-    queue->posted = (uint16_t)field_get((uint32_t)value, QED_DOORBELL_PRODUCER);
+
+    const uint16_t posted = (uint16_t)field_get((uint32_t)value, QED_DOORBELL_PRODUCER);
+    const uint32_t fresh = MIN((uint16_t)(posted - queue->posted), queue->ring.size / QED_ELEMENT_BYTES);
+
+    host_spend(host, fresh * host->config.post);
+    queue->posted = posted;
     qp_announce(qp, queue);
 }
 

@@ -38,7 +38,7 @@ int driver_create_user_qp(struct rnicsim_pd *pd, const struct rnicsim_qp_init_at
 uint16_t driver_cq_icid(const struct rnicsim_cq *cq);
 uint16_t driver_queue_icid(const struct rnicsim_qp *qp, bool receive);
 
-/* The program's doorbells. They do not block. Each reaches only the queue given, whatever icid `value` names: one that
- * names another is reported as a mistake and dropped. */
+/* The program's doorbells. They do not block, and cost the CPU what posting those requests would have. One whose
+ * `value` names another queue is reported as a mistake and dropped. */
 void driver_ring_user_queue(struct rnicsim_qp *qp, bool receive, uint64_t value);
 void driver_ring_user_cq(struct rnicsim_cq *cq, uint64_t value);

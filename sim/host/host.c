@@ -29,6 +29,7 @@ __attribute__((cold)) static bool refuse_dma(struct host *host, const char *dire
 static bool window_answered(struct host *host, enum window_result result, const char *direction, uint64_t address,
                             uint32_t length, enum dma_purpose purpose)
 {
+    host->program_has_gone = result == WINDOW_GONE;
     return result == WINDOW_UNMAPPED ? refuse_dma(host, direction, address, length, purpose) : result == WINDOW_MOVED;
 }
 
@@ -71,6 +72,11 @@ static bool dma_write(void *context, uint64_t address, const void *data, uint32_
     return true;
 }
 
+static bool program_has_gone(void *context)
+{
+    return ((const struct host *)context)->program_has_gone;
+}
+
 /* The handler runs in a step of its own, so that it never enters the device from inside the device. */
 static void raise_interrupt(void *context, uint32_t vector)
 {
@@ -104,7 +110,11 @@ static picos_t handle_interrupts(struct block *block, picos_t now)
 struct host *host_create(const struct site *site, const struct host_config *config, const struct nic_config *nic)
 {
     struct host *host = must_calloc(1, sizeof *host);
-    struct host_port port = {.read = dma_read, .write = dma_write, .interrupt = raise_interrupt, .host = host};
+    struct host_port port = {.read = dma_read,
+                             .write = dma_write,
+                             .interrupt = raise_interrupt,
+                             .host = host,
+                             .program_has_gone = program_has_gone};
 
     host->site = *site;
     host->site.faults = &host->faults;

@@ -63,6 +63,7 @@ struct host {
     struct fifo deferred_frees;
     struct fifo dead_handles; /* of void *, oldest first */
 
+    bool program_has_gone; /* as the last access outside `memory` found */
     struct fifo interrupts;
     struct block block;
 };

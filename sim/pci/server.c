@@ -226,7 +226,7 @@ struct pci_server *pci_server_create(const struct pci_options *options, struct h
     server->either = options->either;
     server->host = host;
     server->loop = loop;
-    server->bus = (struct host_port){dma_read, dma_write, interrupt, server};
+    server->bus = (struct host_port){.read = dma_read, .write = dma_write, .interrupt = interrupt, .host = server};
     server->device = server->qtest = (struct door){.qemu_end = -1};
     for (size_t i = 0; i < ARRAY_SIZE(server->eventfds); i++)
         server->eventfds[i] = -1;

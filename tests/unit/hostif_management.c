@@ -140,7 +140,7 @@ static struct pc *pc_create(uint32_t host_count, uint32_t host, uint64_t rate)
     options.fabric.host_count = host_count;
     options.fabric.link.bits_per_second = rate;
     pc->world = world_create(&(struct world_config){options.fabric, &options.node, 1});
-    pc->bus = (struct host_port){bus_read, bus_write, bus_interrupt, pc};
+    pc->bus = (struct host_port){.read = bus_read, .write = bus_write, .interrupt = bus_interrupt, .host = pc};
     pc->world->hosts[host]->bus = &pc->bus;
     pc->nic = pc->world->hosts[host]->nic;
     pc->listener = (struct listener){.notify = count_mistake, .kinds = EVENT_BIT(EVENT_HOST_MISTAKE)};

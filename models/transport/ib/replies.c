@@ -52,19 +52,26 @@ struct outbound_packet *reply_new_packet(struct chip *chip, struct qp *qp, const
     return packet;
 }
 
-static void acknowledge(struct chip *chip, struct qp *qp, struct responder_context *responder, picos_t ready)
+static void send_ack_or_nak(struct chip *chip, struct qp *qp, const struct responder_context *responder, picos_t ready)
 {
-    const struct verdict verdict = {responder->silenced_by, responder->nak, responder->receive_status};
     struct outbound_packet *packet =
         reply_new_packet(chip, qp, responder, IB_ACK, responder->expected - !responder->nak, 0);
 
     if (responder->nak) {
         packet->desc.syndrome = responder->nak;
         SITE_OBSERVE(&chip->site, EVENT_NAK_SENT, .qpn = qp_number(qp), .psn = packet->desc.psn,
-                     .reason = verdict.reason);
+                     .reason = responder->silenced_by);
     }
-    ready = time_max(ready, qp->executed_at);
     path_send(chip, qp, &chip->responses, packet, 0, NULL, ready);
+}
+
+static void acknowledge(struct chip *chip, struct qp *qp, struct responder_context *responder, picos_t ready)
+{
+    const struct verdict verdict = {responder->silenced_by, responder->nak, responder->receive_status};
+
+    ready = time_max(ready, qp->executed_at);
+    if (verdict.reason != REASON_PROGRAM_GONE)
+        send_ack_or_nak(chip, qp, responder, ready);
     responder->ack_due = false;
     responder->nak = AETH_ACK;
     qp->next_ack_at = chip_now(chip) + chip->receive.ack_holdoff;
