@@ -40,6 +40,10 @@ void driver_crash(struct rnicsim_device *device);
 /* Blocks. Takes a QP from RESET through INIT and RTR to RTS, giving each step the attributes that it requires. */
 int driver_connect_qp(struct rnicsim_qp *qp, const struct rnicsim_qp_attr *attr);
 
+/* Posts a request of no known type, which the device fails in its turn with RNICSIM_WC_LOC_QP_OP_ERR. It stands in for
+ * one that it is too late to refuse. The QP must be able to take a request. */
+void driver_post_nonsense(struct rnicsim_qp *qp, uint64_t wr_id);
+
 /* Calls `written` whenever a CQE has landed in this CQ, so that a polling CPU costs no events while nothing arrives.
  * It is called from inside the device: it may note the fact and wake a block, but not call a verb. NULL ends it. */
 void driver_watch_cq(struct rnicsim_cq *cq, void (*written)(void *context), void *context);

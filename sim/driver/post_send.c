@@ -208,18 +208,14 @@ static const struct operation {
     [RNICSIM_WR_REG_MR] = {build_registration, ON_CONNECTED, QED_WQE_FAST_REGISTER, RNICSIM_WC_REG_MR},
 };
 
-static int post_request(struct rnicsim_qp *qp, const struct rnicsim_send_wr *wr, struct wqe *wqe)
+static inline int post_operation(struct rnicsim_qp *qp, const struct operation *operation,
+                                 const struct rnicsim_send_wr *wr, struct wqe *wqe)
 {
     struct work_queue *sq = &qp->sq;
 
-    if ((size_t)wr->opcode >= ARRAY_SIZE(operations) || !(operations[wr->opcode].qp_types & 1U << qp->type))
-        return -EINVAL;
-    if (qp->type == RNICSIM_QPT_XRC_SEND && wr->qp_type.xrc.remote_srqn > QPN_MASK)
-        return -EINVAL;
     if (sq->pending.count == qp->attr.cap.max_send_wr)
         return -ENOMEM;
 
-    const struct operation *operation = &operations[wr->opcode];
     bool signalled = qp->signal_all || wr->send_flags & RNICSIM_SEND_SIGNALED;
     uint32_t fence = wr->opcode == RNICSIM_WR_LOCAL_INV ? QED_WQE_INVALIDATE_FENCE : QED_WQE_READ_FENCE;
 
@@ -245,6 +241,24 @@ static int post_request(struct rnicsim_qp *qp, const struct rnicsim_send_wr *wr,
     sq->posted++;
     host_spend(qp->device->host, qp->device->host->config.post);
     return 0;
+}
+
+static int post_request(struct rnicsim_qp *qp, const struct rnicsim_send_wr *wr, struct wqe *wqe)
+{
+    if ((size_t)wr->opcode >= ARRAY_SIZE(operations) || !(operations[wr->opcode].qp_types & 1U << qp->type))
+        return -EINVAL;
+    if (qp->type == RNICSIM_QPT_XRC_SEND && wr->qp_type.xrc.remote_srqn > QPN_MASK)
+        return -EINVAL;
+    return post_operation(qp, &operations[wr->opcode], wr, wqe);
+}
+
+void driver_post_nonsense(struct rnicsim_qp *qp, uint64_t wr_id)
+{
+    static const struct operation nonsense = {build_invalidate, ON_ANY, UINT8_MAX, RNICSIM_WC_SEND};
+    struct wqe wqe;
+
+    if (!post_operation(qp, &nonsense, &(struct rnicsim_send_wr){.wr_id = wr_id}, &wqe))
+        qp_announce(qp, &qp->sq);
 }
 
 /* The burst is write-combined, so the CPU pays for one doorbell. */
