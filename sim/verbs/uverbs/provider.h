@@ -11,7 +11,7 @@
 #include <rdma/ib_user_verbs.h>
 #include <stdbool.h>
 
-#include "base/list.h"
+#include "verbs/process_window.h"
 #include "verbs/uverbs/uverbs.h"
 
 /* The provider's own part of a command and of its reply. */
@@ -49,10 +49,12 @@ struct event_source {
     uint32_t raised;
 };
 
-/* The start of every object. It is uverbs' own, except that a front end may read `context` and `handle`. */
+/* The start of every object. A front end only reads it; all is set before a create hook runs. */
 struct uverbs_object {
     const struct uverbs_kind *kind;
     struct uverbs_context *context;
+    /* Over the process that made the object: after a fork, not always the context's. */
+    struct process_window *window;
     uint32_t handle;
     struct event_source async;
 };
@@ -81,7 +83,8 @@ struct uverbs_cq {
 struct uverbs_srq {
     struct uverbs_object object;
     struct rnicsim_srq *srq;
-    struct uverbs_cq *cq; /* XRC only */
+    struct uverbs_cq *cq;     /* XRC only */
+    uint32_t max_wr, max_sge; /* what the program is told */
     void *front;
 };
 
@@ -134,19 +137,21 @@ struct uverbs_provider {
                       const struct udata *udata);
     void (*free_srq)(struct uverbs_srq *srq);
 
-    /* Required. Sets `qp`, and may raise `cap`; all else is filled in. An XRC receive QP belongs to its domain and may
-     * outlive its maker, so uverbs makes it alone, and no hook hears of it. */
+    /* In place of rnicsim_create_qp(), for an XRC receive QP. It belongs to its domain and may outlive its maker, so no
+     * other hook hears of it. */
+    int (*create_xrc_receiver)(struct rnicsim_pd *pd, const struct rnicsim_qp_init_attr *attr, struct rnicsim_qp **qp);
+    /* Required. Sets `qp`, and may raise `cap`; all else is filled in. */
     int (*create_qp)(struct uverbs_qp *qp, const struct rnicsim_qp_init_attr *attr, const struct udata *udata);
     /* In place of rnicsim_modify_qp(). */
     int (*modify_qp)(struct uverbs_qp *qp, const struct rnicsim_qp_attr *attr, unsigned mask);
     /* POST_SEND with no requests, which some libraries use as a doorbell. Without the hook, -EOPNOTSUPP. */
     int (*ring_send)(struct uverbs_qp *qp);
+    /* In place of rnicsim_destroy_qp(). */
+    int (*destroy_qp)(struct uverbs_qp *qp);
     void (*free_qp)(struct uverbs_qp *qp);
 
     /* Before every command of a context: take what its rings hold, so that the command comes after it. */
     void (*catch_up)(struct uverbs_context *context);
-    /* An event has been put in one of its descriptors; also inside a step. */
-    void (*event_sent)(struct uverbs_context *context);
 };
 
 /* Each may be called from inside a step. */

@@ -6,6 +6,7 @@
 
 #include "verbs/file.h"
 
+struct loop;
 struct uverbs_device;
 struct uverbs_provider;
 
@@ -13,6 +14,7 @@ struct uverbs_device_config {
     struct rnicsim_device *driver; /* borrowed. Its events are taken over: see driver_watch_events() */
     const struct uverbs_provider *provider;
     void *provider_context; /* for the front end; borrowed */
+    struct loop *loop;      /* borrowed. With NULL, events that found their pipe full wait for the next event */
     uint8_t node_guid[8];   /* as in sysfs, most significant byte first */
 };
 
@@ -24,5 +26,5 @@ void uverbs_device_destroy(struct uverbs_device *device);
 /* An open() of /dev/infiniband/uverbsN. Calls no verb that blocks. 0 or a negative errno. */
 int uverbs_open(struct uverbs_device *device, struct device_file **file);
 
-/* The QP with this number, if a program made it; else NULL. Valid until the next command or release of any file. */
+/* The QP with this number, or NULL. Valid until the next command or release of any file. */
 struct rnicsim_qp *uverbs_find_qp(const struct uverbs_device *device, uint32_t qp_num);
