@@ -178,12 +178,12 @@ static int run(struct uverbs_file *file, const struct method *method, const stru
     udata.in = core->in + core->in_length;
     udata.out = core->out + core->out_length;
 
-    struct command command = {.file = file,
-                              .request = request,
-                              .reply = reply,
-                              .reply_length = (uint32_t)MIN(core->out_length, method->reply_size),
-                              .reply_address = core->out,
-                              .udata = udata};
+    struct uverbs_command command = {.file = file,
+                                     .request = request,
+                                     .reply = reply,
+                                     .reply_length = (uint32_t)MIN(core->out_length, method->reply_size),
+                                     .reply_address = core->out,
+                                     .udata = udata};
 
     if (file->async && file->provider->catch_up)
         file->provider->catch_up(&file->context);

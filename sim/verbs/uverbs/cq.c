@@ -37,7 +37,7 @@ static bool size_is_valid(uint32_t cqe)
     return cqe && cqe <= DRIVER_MAX_CQES;
 }
 
-static int create_on_channel(struct command *command, const struct ib_uverbs_ex_create_cq *request,
+static int create_on_channel(struct uverbs_command *command, const struct ib_uverbs_ex_create_cq *request,
                              struct uverbs_channel *channel, struct ib_uverbs_create_cq_resp *reply)
 {
     struct uverbs_cq *cq = object_create(command, &cq_kind);
@@ -58,7 +58,7 @@ static int create_on_channel(struct command *command, const struct ib_uverbs_ex_
     return 0;
 }
 
-static int create_cq(struct command *command, const struct ib_uverbs_ex_create_cq *request,
+static int create_cq(struct uverbs_command *command, const struct ib_uverbs_ex_create_cq *request,
                      struct ib_uverbs_create_cq_resp *reply)
 {
     if (!size_is_valid(request->cqe) || request->comp_vector >= COMPLETION_VECTORS)
@@ -77,7 +77,7 @@ static int create_cq(struct command *command, const struct ib_uverbs_ex_create_c
     return error;
 }
 
-int uverbs_create_cq(struct command *command)
+int uverbs_create_cq(struct uverbs_command *command)
 {
     const struct ib_uverbs_create_cq *request = command->request;
     const struct ib_uverbs_ex_create_cq extended = {.user_handle = request->user_handle,
@@ -88,7 +88,7 @@ int uverbs_create_cq(struct command *command)
     return create_cq(command, &extended, command->reply);
 }
 
-int uverbs_ex_create_cq(struct command *command)
+int uverbs_ex_create_cq(struct uverbs_command *command)
 {
     const struct ib_uverbs_ex_create_cq *request = command->request;
     struct ib_uverbs_ex_create_cq_resp *reply = command->reply;
@@ -99,7 +99,7 @@ int uverbs_ex_create_cq(struct command *command)
     return request->flags ? -EOPNOTSUPP : create_cq(command, request, &reply->base);
 }
 
-int uverbs_resize_cq(struct command *command)
+int uverbs_resize_cq(struct uverbs_command *command)
 {
     const struct uverbs_provider *provider = command->file->provider;
     const struct ib_uverbs_resize_cq *request = command->request;
@@ -117,7 +117,7 @@ int uverbs_resize_cq(struct command *command)
     return error;
 }
 
-int uverbs_req_notify_cq(struct command *command)
+int uverbs_req_notify_cq(struct uverbs_command *command)
 {
     const struct uverbs_provider *provider = command->file->provider;
     const struct ib_uverbs_req_notify_cq *request = command->request;
@@ -128,7 +128,7 @@ int uverbs_req_notify_cq(struct command *command)
     return cq ? provider->req_notify_cq(cq, request->solicited_only) : -EINVAL;
 }
 
-int uverbs_destroy_cq(struct command *command)
+int uverbs_destroy_cq(struct uverbs_command *command)
 {
     const struct ib_uverbs_destroy_cq *request = command->request;
     struct ib_uverbs_destroy_cq_resp *reply = command->reply;

@@ -71,7 +71,8 @@ static void deliver_events(void *context)
 
 /* ---- Channels ---- */
 
-static int pass_channel(struct command *command, uint32_t record_size, size_t field, struct uverbs_channel **channel)
+static int pass_channel(struct uverbs_command *command, uint32_t record_size, size_t field,
+                        struct uverbs_channel **channel)
 {
     int program_end;
     int error = channel_create(command->file->context.device->config.loop, record_size, channel, &program_end);
@@ -85,7 +86,7 @@ static int pass_channel(struct command *command, uint32_t record_size, size_t fi
     return error;
 }
 
-int uverbs_get_context(struct command *command)
+int uverbs_get_context(struct uverbs_command *command)
 {
     struct uverbs_file *file = command->file;
     struct ib_uverbs_get_context_resp *reply = command->reply;
@@ -124,7 +125,7 @@ static void destroy_channels(struct uverbs_file *file, bool all)
     }
 }
 
-int uverbs_create_comp_channel(struct command *command)
+int uverbs_create_comp_channel(struct uverbs_command *command)
 {
     struct uverbs_file *file = command->file;
     struct uverbs_channel *channel;
@@ -145,7 +146,7 @@ int uverbs_create_comp_channel(struct command *command)
     return 0;
 }
 
-struct uverbs_channel *command_find_channel(const struct command *command, int fd)
+struct uverbs_channel *command_find_channel(const struct uverbs_command *command, int fd)
 {
     struct stat status;
 

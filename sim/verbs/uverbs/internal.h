@@ -10,7 +10,7 @@
 #define UVERBS_MAX_HANDLES (1U << 20) /* in one file */
 #define UVERBS_PORT        1          /* the only one that programs see */
 
-struct command;
+struct uverbs_command;
 struct region;
 
 struct uverbs_device {
@@ -52,7 +52,7 @@ struct uverbs_kind {
 extern const struct uverbs_kind pd_kind, mr_kind, mw_kind, ah_kind, cq_kind, srq_kind, qp_kind, xrcd_kind;
 
 /* Zeroed, with a handle; NULL if there is no handle or no window left. */
-void *object_create(const struct command *command, const struct uverbs_kind *kind);
+void *object_create(const struct uverbs_command *command, const struct uverbs_kind *kind);
 
 /* For one whose creation has failed. Returns `error`. */
 int object_cancel(struct uverbs_object *object, int error);
@@ -102,7 +102,7 @@ void target_release(struct qp_handle *handle);
 
 /* ---- Commands ---- */
 
-struct command {
+struct uverbs_command {
     struct uverbs_file *file;
     const void *request;   /* the whole structure, aligned, with zeros for what an older library left out */
     void *reply;           /* zeroed; it is copied out if the command succeeds */
@@ -113,7 +113,7 @@ struct command {
 
 int commands_execute(struct uverbs_file *file, struct call *call);
 
-typedef int command_handler(struct command *command);
+typedef int command_handler(struct uverbs_command *command);
 
 command_handler uverbs_get_context, uverbs_create_comp_channel;
 command_handler uverbs_query_device, uverbs_ex_query_device, uverbs_query_port;
@@ -126,4 +126,4 @@ command_handler uverbs_modify_qp, uverbs_ex_modify_qp, uverbs_query_qp, uverbs_a
 command_handler uverbs_open_xrcd, uverbs_close_xrcd;
 
 /* The completion channel of this file that a descriptor of the caller stands for; or NULL. */
-struct uverbs_channel *command_find_channel(const struct command *command, int fd);
+struct uverbs_channel *command_find_channel(const struct uverbs_command *command, int fd);

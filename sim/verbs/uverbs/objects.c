@@ -51,7 +51,7 @@ static void drop_window(struct process_window *window)
     free(shared);
 }
 
-void *object_create(const struct command *command, const struct uverbs_kind *kind)
+void *object_create(const struct uverbs_command *command, const struct uverbs_kind *kind)
 {
     struct uverbs_file *file = command->file;
     struct process_window *window = hold_window(file, command->udata.call->process);

@@ -10,7 +10,7 @@ static int destroy_pd(struct uverbs_object *object)
 
 const struct uverbs_kind pd_kind = {sizeof(struct uverbs_pd), .destroy = destroy_pd};
 
-int uverbs_alloc_pd(struct command *command)
+int uverbs_alloc_pd(struct uverbs_command *command)
 {
     struct uverbs_file *file = command->file;
     struct ib_uverbs_alloc_pd_resp *reply = command->reply;
@@ -30,7 +30,7 @@ int uverbs_alloc_pd(struct command *command)
     return error;
 }
 
-int uverbs_dealloc_pd(struct command *command)
+int uverbs_dealloc_pd(struct uverbs_command *command)
 {
     const struct ib_uverbs_dealloc_pd *request = command->request;
 
@@ -61,7 +61,7 @@ static struct rnicsim_ah_attr address_of(const struct ib_uverbs_ah_attr *attr)
     return address;
 }
 
-int uverbs_create_ah(struct command *command)
+int uverbs_create_ah(struct uverbs_command *command)
 {
     struct uverbs_file *file = command->file;
     const struct ib_uverbs_create_ah *request = command->request;
@@ -89,7 +89,7 @@ int uverbs_create_ah(struct command *command)
     return error;
 }
 
-int uverbs_destroy_ah(struct command *command)
+int uverbs_destroy_ah(struct uverbs_command *command)
 {
     const struct ib_uverbs_destroy_ah *request = command->request;
 

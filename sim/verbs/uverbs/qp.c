@@ -80,7 +80,7 @@ static bool describe_queues(const struct uverbs_file *file, const struct ib_uver
            MAX(cap->max_send_sge, cap->max_recv_sge) <= DRIVER_MAX_SGES && cap->max_inline_data <= DRIVER_MAX_INLINE;
 }
 
-static int create_with_queues(struct command *command, const struct ib_uverbs_ex_create_qp *request,
+static int create_with_queues(struct uverbs_command *command, const struct ib_uverbs_ex_create_qp *request,
                               struct uverbs_qp *qp)
 {
     if (!describe_queues(command->file, request, qp))
@@ -111,7 +111,7 @@ static int finish_creation(struct uverbs_qp *qp, int error, struct ib_uverbs_cre
     return 0;
 }
 
-static int create_qp(struct command *command, const struct ib_uverbs_ex_create_qp *request,
+static int create_qp(struct uverbs_command *command, const struct ib_uverbs_ex_create_qp *request,
                      struct ib_uverbs_create_qp_resp *reply)
 {
     int error = check_type(command->file->provider, request->qp_type);
@@ -135,7 +135,7 @@ static int create_qp(struct command *command, const struct ib_uverbs_ex_create_q
 }
 
 /* The extended request begins as the plain one does after its reply pointer. */
-int uverbs_create_qp(struct command *command)
+int uverbs_create_qp(struct uverbs_command *command)
 {
     const size_t skipped = offsetof(struct ib_uverbs_create_qp, user_handle);
     struct ib_uverbs_ex_create_qp extended = {0};
@@ -147,7 +147,7 @@ int uverbs_create_qp(struct command *command)
     return create_qp(command, &extended, command->reply);
 }
 
-int uverbs_ex_create_qp(struct command *command)
+int uverbs_ex_create_qp(struct uverbs_command *command)
 {
     const struct ib_uverbs_ex_create_qp *request = command->request;
     struct ib_uverbs_ex_create_qp_resp *reply = command->reply;
@@ -158,7 +158,7 @@ int uverbs_ex_create_qp(struct command *command)
     return request->comp_mask || request->create_flags ? -EOPNOTSUPP : create_qp(command, request, &reply->base);
 }
 
-int uverbs_open_qp(struct command *command)
+int uverbs_open_qp(struct uverbs_command *command)
 {
     const struct ib_uverbs_open_qp *request = command->request;
     struct uverbs_xrcd *xrcd = object_find(command->file, &xrcd_kind, request->pd_handle);
@@ -174,7 +174,7 @@ int uverbs_open_qp(struct command *command)
     return finish_creation(&handle->qp, target_open(handle, xrcd, request->qpn), command->reply);
 }
 
-int uverbs_destroy_qp(struct command *command)
+int uverbs_destroy_qp(struct uverbs_command *command)
 {
     const struct ib_uverbs_destroy_qp *request = command->request;
     struct ib_uverbs_destroy_qp_resp *reply = command->reply;
@@ -182,7 +182,7 @@ int uverbs_destroy_qp(struct command *command)
     return handle_destroy(command->file, &qp_kind, request->qp_handle, &reply->events_reported);
 }
 
-int uverbs_post_send(struct command *command)
+int uverbs_post_send(struct uverbs_command *command)
 {
     const struct uverbs_provider *provider = command->file->provider;
     const struct ib_uverbs_post_send *request = command->request;
@@ -193,8 +193,8 @@ int uverbs_post_send(struct command *command)
     return handle && !handle->target ? provider->ring_send(&handle->qp) : -EINVAL;
 }
 
-static int change_membership(const struct command *command, uint32_t qp_handle, const uint8_t *raw_gid, uint16_t lid,
-                             int (*verb)(struct rnicsim_qp *, const struct rnicsim_gid *, uint16_t))
+static int change_membership(const struct uverbs_command *command, uint32_t qp_handle, const uint8_t *raw_gid,
+                             uint16_t lid, int (*verb)(struct rnicsim_qp *, const struct rnicsim_gid *, uint16_t))
 {
     const struct uverbs_qp *qp = object_find(command->file, &qp_kind, qp_handle);
     struct rnicsim_gid gid;
@@ -203,14 +203,14 @@ static int change_membership(const struct command *command, uint32_t qp_handle, 
     return qp ? verb(qp->qp, &gid, lid) : -EINVAL;
 }
 
-int uverbs_attach_mcast(struct command *command)
+int uverbs_attach_mcast(struct uverbs_command *command)
 {
     const struct ib_uverbs_attach_mcast *request = command->request;
 
     return change_membership(command, request->qp_handle, request->gid, request->mlid, rnicsim_attach_mcast);
 }
 
-int uverbs_detach_mcast(struct command *command)
+int uverbs_detach_mcast(struct uverbs_command *command)
 {
     const struct ib_uverbs_detach_mcast *request = command->request;
 

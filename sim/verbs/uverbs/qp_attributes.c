@@ -56,7 +56,7 @@ static bool stays_on_port(const struct ib_uverbs_modify_qp *request)
            !(mask & RNICSIM_QP_ALT_PATH && (request->alt_port_num != UVERBS_PORT || request->alt_pkey_index));
 }
 
-int uverbs_modify_qp(struct command *command)
+int uverbs_modify_qp(struct uverbs_command *command)
 {
     const struct uverbs_provider *provider = command->file->provider;
     const struct ib_uverbs_modify_qp *from = command->request;
@@ -83,7 +83,7 @@ int uverbs_modify_qp(struct command *command)
 }
 
 /* It adds only a rate limit, which the device lacks. */
-int uverbs_ex_modify_qp(struct command *command)
+int uverbs_ex_modify_qp(struct uverbs_command *command)
 {
     struct ib_uverbs_ex_modify_qp_resp *reply = command->reply;
 
@@ -91,7 +91,7 @@ int uverbs_ex_modify_qp(struct command *command)
     return uverbs_modify_qp(command);
 }
 
-int uverbs_query_qp(struct command *command)
+int uverbs_query_qp(struct uverbs_command *command)
 {
     const struct ib_uverbs_query_qp *request = command->request;
     struct ib_uverbs_query_qp_resp *reply = command->reply;

@@ -82,12 +82,12 @@ static int describe_device(const struct uverbs_file *file, struct ib_uverbs_quer
     return 0;
 }
 
-int uverbs_query_device(struct command *command)
+int uverbs_query_device(struct uverbs_command *command)
 {
     return describe_device(command->file, command->reply);
 }
 
-int uverbs_ex_query_device(struct command *command)
+int uverbs_ex_query_device(struct uverbs_command *command)
 {
     const struct ib_uverbs_ex_query_device *request = command->request;
     struct ib_uverbs_ex_query_device_resp *reply = command->reply;
@@ -129,7 +129,7 @@ static void describe_speed(uint64_t bits_per_second, struct ib_uverbs_query_port
     reply->active_speed = links[i].speed;
 }
 
-int uverbs_query_port(struct command *command)
+int uverbs_query_port(struct uverbs_command *command)
 {
     const struct ib_uverbs_query_port *request = command->request;
     struct ib_uverbs_query_port_resp *reply = command->reply;

@@ -105,7 +105,7 @@ static int register_range(struct region *region, const struct registration *want
                               &region->mr);
 }
 
-static int create_mr(const struct command *command, const struct registration *wanted, struct region **created)
+static int create_mr(const struct uverbs_command *command, const struct registration *wanted, struct region **created)
 {
     int error = check_registration(wanted);
 
@@ -127,7 +127,7 @@ static int create_mr(const struct command *command, const struct registration *w
     return 0;
 }
 
-int uverbs_reg_mr(struct command *command)
+int uverbs_reg_mr(struct uverbs_command *command)
 {
     const struct ib_uverbs_reg_mr *request = command->request;
     struct ib_uverbs_reg_mr_resp *reply = command->reply;
@@ -159,7 +159,7 @@ static void swap_registrations(struct region *a, struct region *b)
 }
 
 /* The device cannot change a region, so it gets a new one, with new keys. After a failure the old one stands. */
-int uverbs_rereg_mr(struct command *command)
+int uverbs_rereg_mr(struct uverbs_command *command)
 {
     const struct ib_uverbs_rereg_mr *request = command->request;
     struct ib_uverbs_rereg_mr_resp *reply = command->reply;
@@ -199,14 +199,14 @@ int uverbs_rereg_mr(struct command *command)
     return error;
 }
 
-int uverbs_dereg_mr(struct command *command)
+int uverbs_dereg_mr(struct uverbs_command *command)
 {
     const struct ib_uverbs_dereg_mr *request = command->request;
 
     return handle_destroy(command->file, &mr_kind, request->mr_handle, NULL);
 }
 
-int uverbs_alloc_mw(struct command *command)
+int uverbs_alloc_mw(struct uverbs_command *command)
 {
     struct uverbs_file *file = command->file;
     const struct ib_uverbs_alloc_mw *request = command->request;
@@ -233,7 +233,7 @@ int uverbs_alloc_mw(struct command *command)
     return 0;
 }
 
-int uverbs_dealloc_mw(struct command *command)
+int uverbs_dealloc_mw(struct uverbs_command *command)
 {
     const struct ib_uverbs_dealloc_mw *request = command->request;
 

@@ -31,7 +31,7 @@ static void release_srq(struct uverbs_object *object)
 
 const struct uverbs_kind srq_kind = {sizeof(struct srq_handle), .destroy = destroy_srq, .release = release_srq};
 
-static int create_srq(struct command *command, const struct ib_uverbs_create_xsrq *request)
+static int create_srq(struct uverbs_command *command, const struct ib_uverbs_create_xsrq *request)
 {
     struct uverbs_file *file = command->file;
     struct ib_uverbs_create_srq_resp *reply = command->reply;
@@ -76,7 +76,7 @@ static int create_srq(struct command *command, const struct ib_uverbs_create_xsr
     return 0;
 }
 
-int uverbs_create_srq(struct command *command)
+int uverbs_create_srq(struct uverbs_command *command)
 {
     const struct ib_uverbs_create_srq *request = command->request;
     const struct ib_uverbs_create_xsrq extended = {.user_handle = request->user_handle,
@@ -89,12 +89,12 @@ int uverbs_create_srq(struct command *command)
     return create_srq(command, &extended);
 }
 
-int uverbs_create_xsrq(struct command *command)
+int uverbs_create_xsrq(struct uverbs_command *command)
 {
     return create_srq(command, command->request);
 }
 
-int uverbs_modify_srq(struct command *command)
+int uverbs_modify_srq(struct uverbs_command *command)
 {
     const struct uverbs_provider *provider = command->file->provider;
     const struct ib_uverbs_modify_srq *request = command->request;
@@ -108,7 +108,7 @@ int uverbs_modify_srq(struct command *command)
     return rnicsim_modify_srq(srq->srq, &attr, request->attr_mask);
 }
 
-int uverbs_query_srq(struct command *command)
+int uverbs_query_srq(struct uverbs_command *command)
 {
     const struct ib_uverbs_query_srq *request = command->request;
     struct ib_uverbs_query_srq_resp *reply = command->reply;
@@ -122,7 +122,7 @@ int uverbs_query_srq(struct command *command)
     return error;
 }
 
-int uverbs_destroy_srq(struct command *command)
+int uverbs_destroy_srq(struct uverbs_command *command)
 {
     const struct ib_uverbs_destroy_srq *request = command->request;
     struct ib_uverbs_destroy_srq_resp *reply = command->reply;

@@ -108,7 +108,7 @@ static int domain_of_file(struct uverbs_device *device, int fd, uint32_t flags, 
     return 0;
 }
 
-static int open_domain(const struct command *command, struct domain **domain)
+static int open_domain(const struct uverbs_command *command, struct domain **domain)
 {
     const struct ib_uverbs_open_xrcd *request = command->request;
     struct uverbs_device *device = command->file->context.device;
@@ -121,7 +121,7 @@ static int open_domain(const struct command *command, struct domain **domain)
     return fd < 0 ? -EBADF : domain_of_file(device, fd, request->oflags, domain);
 }
 
-int uverbs_open_xrcd(struct command *command)
+int uverbs_open_xrcd(struct uverbs_command *command)
 {
     struct ib_uverbs_open_xrcd_resp *reply = command->reply;
 
@@ -142,7 +142,7 @@ int uverbs_open_xrcd(struct command *command)
     return 0;
 }
 
-int uverbs_close_xrcd(struct command *command)
+int uverbs_close_xrcd(struct uverbs_command *command)
 {
     const struct ib_uverbs_close_xrcd *request = command->request;
 
