@@ -62,7 +62,7 @@ static void forward(struct rxe_cq *cq)
         for (int i = 0; i < count && !context->stopped; i++)
             deliver(cq, &wcs[i]);
     }
-    clock_memory_changed(context->uverbs->process->clock);
+    clock_memory_changed(cq->uverbs->object.window->process->clock);
 }
 
 void rxe_forward_due(struct rxe *rxe)

@@ -38,7 +38,7 @@ void receive_queue_start(struct receive_queue *queue, const struct uverbs_object
                                 .user_handle = owner->async.user_handle,
                                 .host = owner->context->driver->host,
                                 .qpn = queue->qp ? rnicsim_qp_num(queue->qp->qp) : 0};
-    clock_add_bell(owner->context->process->clock, &queue->bell);
+    clock_add_bell(owner->window->process->clock, &queue->bell);
     if (queue->ring.capacity)
         list_append(&queue->context->rxe->receive_queues, &queue->link);
 }
@@ -52,7 +52,7 @@ void receive_queue_close(struct receive_queue *queue)
 
 uint32_t receive_queue_in_use(const struct receive_queue *queue)
 {
-    return queue->srq ? queue->srq->srq->posted - queue->srq->srq->completed : queue->qp->qp->rq.pending.count;
+    return queue->qp ? queue->qp->qp->rq.pending.count : queue->srq->srq->posted - queue->srq->srq->completed;
 }
 
 void receive_queue_offer_room(struct receive_queue *queue)
@@ -84,10 +84,10 @@ static void take_batch(struct receive_queue *queue, uint32_t count)
         batch[i].wr.next = i + 1 < count ? &batch[i + 1].wr : NULL;
     }
     /* This fails only in RESET, where librxe posts nothing. */
-    if (queue->srq)
-        (void)rnicsim_post_srq_recv(queue->srq->srq, &batch[0].wr, NULL);
-    else
+    if (queue->qp)
         (void)rnicsim_post_recv(queue->qp->qp, &batch[0].wr, NULL);
+    else
+        (void)rnicsim_post_srq_recv(queue->srq->srq, &batch[0].wr, NULL);
 }
 
 void receive_queue_take(struct receive_queue *queue)
