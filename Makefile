@@ -27,6 +27,7 @@ plugin lint-rtl:
 	@.mk/packages check build
 endif
 include .mk/tests.mk
+include .mk/exec.mk
 include .mk/vm.mk
 include .mk/soak.mk
 include .mk/lint.mk
@@ -69,7 +70,8 @@ help:
 	@echo "make bench    measure speed beside ns-3 and the copy-and-CRC floor"
 	@echo "make fuzz     fuzz the frame parser [SECONDS=60]"
 	@echo "              (these five first install any missing Debian packages)"
-	@echo "make test-unit, test-sanitize, test-scenario, test-rtl, test-interop [ONLY=FILE%] [FILTER=SUITE.*]"
+	@echo "make test-unit, test-sanitize, test-scenario, test-rtl, test-interop, test-exec [ONLY=FILE%] [FILTER=SUITE.*]"
+	@echo "make test-exec-all   test-exec and its slow tests, which run more stock verbs programs"
 	@echo "make test-vm, test-vm-quick   boot Linux guests on the simulated NIC: all such tests, or a few"
 	@echo "make plugin RTL_DIR=FOLDER PLUGIN=FILE.so   build your own packet builder for --rtl=FILE.so"
 	@echo "make soak [SEEDS=n] [RTL_SEEDS=n] [FIRST=n]   run random scenarios until one fails"

@@ -10,7 +10,8 @@ files_under = $(sort $(foreach entry,$(wildcard $(addsuffix /*,$1)),$(filter $2,
 objects_of  = $(patsubst %,$(OBJ)/%.o,$(basename $1))
 
 PROGRAM_OBJECTS := $(call objects_of,$(call files_under,sim/cli,%.c))
-LIBRARY_OBJECTS := $(filter-out $(PROGRAM_OBJECTS) $(OBJ)/sim/vm/guest/%,$(call objects_of,$(call files_under,models sim,%.c)))
+LIBRARY_OBJECTS := $(filter-out $(PROGRAM_OBJECTS) $(OBJ)/sim/vm/guest/% $(OBJ)/sim/verbs/preload/%,\
+	$(call objects_of,$(call files_under,models sim,%.c)))
 
 ifdef SANITIZE
 CFLAGS     ?= -O1 -g

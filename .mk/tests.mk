@@ -1,6 +1,6 @@
 # One test program for each folder of SUITES. The unit tests are also built with sanitizers, in a build of their own.
 
-SUITES := unit scenario rtl interop
+SUITES := unit scenario rtl interop exec
 # Too slow for `make test`; vm.mk runs it.
 ALL_SUITES := $(SUITES) vm
 

@@ -1,5 +1,6 @@
 #include "cli/cli.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -59,6 +60,14 @@ char *cli_installed_path(const char *relative)
     text_append(&path, "%s/%s", program ? program : ".", relative);
     free(program);
     return path;
+}
+
+void cli_secure_streams(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDONLY) < 0)
+            break;
+    }
 }
 
 static void on_interrupt(int signal)

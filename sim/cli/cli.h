@@ -27,6 +27,10 @@ char *cli_installed_path(const char *relative);
 void cli_catch_interrupts(void);
 int cli_interrupt(void); /* the signal, or 0 */
 
+/* Opens any standard stream that is closed, so that no file of ours takes its number and goes to a COMMAND. */
+void cli_secure_streams(void);
+
+enum exit_status command_exec(const struct arguments *arguments);
 enum exit_status command_firmware(const struct arguments *arguments);
 enum exit_status command_run(const struct arguments *arguments);
 enum exit_status command_serve(const struct arguments *arguments);

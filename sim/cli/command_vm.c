@@ -1,6 +1,5 @@
 /* rnicsim vm */
 #include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -144,17 +143,6 @@ static enum exit_status prepare_and_run(const struct live_run *run, struct machi
     return status;
 }
 
-/* COMMAND gets these. A closed one must not be taken by some file of ours, and a terminal that belongs to another job
- * must read as empty rather than stop this one. */
-static void secure_streams(void)
-{
-    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
-        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDONLY) < 0)
-            break;
-    }
-    signal(SIGTTIN, SIG_IGN);
-}
-
 enum exit_status command_vm(const struct arguments *arguments)
 {
     enum scenario_guest nic = SCENARIO_GUEST_NONE;
@@ -162,7 +150,9 @@ enum exit_status command_vm(const struct arguments *arguments)
     struct machine_choices choices = {0};
     struct live_run run;
 
-    secure_streams();
+    cli_secure_streams();
+    /* A terminal that belongs to another job must read as empty rather than stop this one. */
+    signal(SIGTTIN, SIG_IGN);
     if (!choose_nic(arguments->values[OPTION_NIC], &nic) || !choose_machine(arguments, &choices))
         return EXIT_BAD_INPUT;
     if (live_run_open(&run, arguments, SCENARIO_FOR_VM, nic) && has_room_for_guests(run.scenario) &&

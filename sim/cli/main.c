@@ -37,6 +37,8 @@ static const struct command {
          OPTION_BIT(PCAP) | OPTION_BIT(WAVES) | OPTION_BIT(COMMANDS) | OPTION_BIT(UNTIL) | OPTION_BIT(FAIL_EACH) |
          OPTION_BIT(FAIL_CASE),
      command_run},
+    {"exec", OPERAND_COMMAND, "Run COMMAND, and all it starts, with the simulated NICs as its RDMA devices.",
+     LIVE_RUN_OPTIONS | OPTION_BIT(PROVIDER) | OPTION_BIT(VIRTUAL_TIME), command_exec},
     {"vm", OPERAND_COMMAND, "Run COMMAND in a Linux guest whose kernel drives the simulated NIC, or faces it.",
      LIVE_RUN_OPTIONS | OPTION_BIT(NIC) | OPTION_BIT(KERNEL) | OPTION_BIT(MODULES) | OPTION_BIT(KERNEL_ARGS) |
          OPTION_BIT(KERNEL_LOG) | OPTION_BIT(QEMU) | OPTION_BIT(ACCEL) | OPTION_BIT(MEMORY) | OPTION_BIT(CPUS),

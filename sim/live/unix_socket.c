@@ -60,7 +60,7 @@ static const char *take_path(int fd, int type, const struct sockaddr_un *address
         return cause;
     if (fchmod(fd, S_IRUSR | S_IWUSR) || bind(fd, (const struct sockaddr *)address, sizeof *address))
         return strerror(errno);
-    if (type == SOCK_STREAM && listen(fd, BACKLOG)) {
+    if (type != SOCK_DGRAM && listen(fd, type == SOCK_STREAM ? BACKLOG : SOMAXCONN)) {
         cause = strerror(errno);
         unlink(address->sun_path);
     }

@@ -64,6 +64,10 @@ bool outside_prepare(struct outside *outside)
                                  strerror(-error));
         outside->answers |= scenario->hosts[i].answers_rping;
     }
+    for (struct outsider *outsider = runner->options->outsiders; outsider; outsider = outsider->next) {
+        if (outsider->prepare && !outsider->prepare(outsider, runner->world, runner->error))
+            return false;
+    }
     return true;
 }
 

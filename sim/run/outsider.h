@@ -5,6 +5,8 @@
 #include "run/run.h"
 
 struct outsider {
+    /* Before time 0; may block. False as for `attach`. May be NULL. */
+    bool (*prepare)(struct outsider *outsider, struct world *world, struct run_error *error);
     /* At time 0. False, with `error` filled in, ends the run with no result. */
     bool (*attach)(struct outsider *outsider, struct world *world, struct loop *loop, struct run_error *error);
     /* Whether the scenario's steps may begin. NULL means at once. Call sched_stop() when the answer changes. */

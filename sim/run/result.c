@@ -146,6 +146,7 @@ const char *failure_kind_name(enum failure_kind kind)
         [FAILURE_PACKET] = "packet",
         [FAILURE_CONNECTION] = "connection",
         [FAILURE_GUEST] = "guest",
+        [FAILURE_COMMAND] = "command",
     };
 
     return names[kind];

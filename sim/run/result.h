@@ -140,6 +140,7 @@ enum failure_kind {
     FAILURE_PACKET,
     FAILURE_CONNECTION, /* `setup: cm` did not connect */
     FAILURE_GUEST,      /* its kernel warned, or it ended before its time */
+    FAILURE_COMMAND,      /* that of `exec` failed, or did not end */
 };
 
 struct packet_mismatch {

@@ -21,6 +21,7 @@ enum scenario_use {
     SCENARIO_FOR_RUN,   /* there are no guests */
     SCENARIO_FOR_VM,    /* the first host is a guest, and others may be */
     SCENARIO_FOR_SERVE, /* the first host's software is on its device, and there are no guests */
+    SCENARIO_FOR_EXEC,  /* programs share the simulated hosts, and there are no guests */
 };
 
 /* UNIX sockets, in the framing of QEMU's `-netdev stream` or `-netdev dgram`. */

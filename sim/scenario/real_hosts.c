@@ -49,6 +49,11 @@ static bool read_wire(struct reader *reader, const struct cursor *settings, stru
     return lacks(reader, settings, "guest", "keep one of them", "the host already has a wire");
 }
 
+static bool claims_first_host(const struct reader *reader)
+{
+    return reader->use == SCENARIO_FOR_VM || reader->use == SCENARIO_FOR_SERVE;
+}
+
 static bool claim_first_host(const struct reader *reader, const struct cursor *settings, struct scenario_host *host,
                              enum scenario_guest *guest)
 {
@@ -69,7 +74,7 @@ bool read_software(struct reader *reader, const struct cursor *settings, struct 
 {
     if (!read_wire(reader, settings, host))
         return false;
-    if (host == reader->scenario->hosts && reader->use != SCENARIO_FOR_RUN) {
+    if (host == reader->scenario->hosts && claims_first_host(reader)) {
         if (!claim_first_host(reader, settings, host, &guest))
             return false;
     } else if (guest && reader->use != SCENARIO_FOR_VM) {
@@ -229,6 +234,12 @@ static void answer_by_default(struct reader *reader, const struct cursor *hosts)
         scenario->hosts[i].answers_rping |= !busy[i] && !scenario_host_is_real(scenario, i);
 }
 
+static bool has_real_bytes(const struct reader *reader, const struct cursor *root)
+{
+    return reader->scenario->payload != SCENARIO_PAYLOAD_NONE ||
+           lacks(reader, root, "payload", "choose verify or move", "real software needs real bytes");
+}
+
 bool settle_real_hosts(struct reader *reader, const struct cursor *hosts)
 {
     const struct scenario *scenario = reader->scenario;
@@ -236,13 +247,13 @@ bool settle_real_hosts(struct reader *reader, const struct cursor *hosts)
     struct cursor link = cursor_key(root, "link");
 
     if (!scenario->has_real_hosts)
-        return true;
-    if (reader->use != SCENARIO_FOR_RUN)
+        return reader->use != SCENARIO_FOR_EXEC || has_real_bytes(reader, root);
+    if (claims_first_host(reader))
         answer_by_default(reader, hosts);
     if (scenario->link.layer != LINK_ETHERNET)
         return reader_fail(reader, &link, "set link.layer to ethernet", "real software needs an Ethernet link");
-    if (scenario->payload == SCENARIO_PAYLOAD_NONE)
-        return lacks(reader, root, "payload", "choose verify or move", "real software needs real bytes");
+    if (!has_real_bytes(reader, root))
+        return false;
     return !reader->drives_device ||
            (lacks(reader, root, "short_of_wrap", "leave it out", "a real driver starts its counters at 0") &&
             lacks(reader, root, "quirks", "leave it out", "a real driver has only its own bugs"));

@@ -30,7 +30,8 @@ static bool read_parts(struct reader *reader, const struct cursor *root)
             return false;
     }
     if (!node_given(node_find(root->node, "check_rings")))
-        reader->scenario->check_rings = reader->has_control_path || reader->drives_device;
+        reader->scenario->check_rings =
+            reader->has_control_path || reader->drives_device || reader->use == SCENARIO_FOR_EXEC;
     return true;
 }
 

@@ -41,3 +41,6 @@ bool process_dma_write(struct process *process, uint64_t address, const void *by
 
 /* Whether the kernel could pin it: all of it is mapped and readable, and writable if that is asked. */
 bool process_has_range(const struct process *process, uint64_t address, uint64_t length, bool writable);
+
+/* False once the process has ended or become another image, which may be some time before `gone` is set. */
+bool process_has_memory(const struct process *process);

@@ -17,6 +17,9 @@
 #define PROTOCOL_SYSFS           "/sys"
 #define PROTOCOL_NODES           "/dev/infiniband" /* a file for each device, which holds nothing */
 
+/* So that the socket's path fits an address. */
+#define PROTOCOL_MAX_FOLDER 96
+
 #define PROTOCOL_FILE_MARK S_ISVTX
 
 #define PROTOCOL_MAX_COMMAND     16384

@@ -1,0 +1,16 @@
+/* Getting the preloaded library into a program. */
+#pragma once
+
+#define LOADER_SETTING_COUNT 4
+
+/* NAME=VALUE, up to a NULL. */
+struct loader_settings {
+    char *all[LOADER_SETTING_COUNT + 1];
+};
+
+/* What a program needs in its environment, beside this process's. 0 or a negative errno. Release it either way. */
+int loader_prepare(struct loader_settings *settings, const char *library, const char *folder);
+void loader_release(struct loader_settings *settings);
+
+/* Why the library will not be loaded into this program, which is looked for as a shell would; or NULL. */
+const char *loader_obstacle(const char *program);

@@ -1,0 +1,145 @@
+/* Calls on open device files. Each lets libc go first, so that ordinary descriptors pay nothing. */
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/sysmacros.h>
+
+#include "verbs/preload/preload.h"
+
+static int fail(int error)
+{
+    errno = error;
+    return -1;
+}
+
+static bool has_mark(const struct stat *status)
+{
+    return S_ISFIFO(status->st_mode) && status->st_mode & PROTOCOL_FILE_MARK;
+}
+
+bool preload_is_device(int fd)
+{
+    const int error = errno;
+    struct stat status;
+    const bool marked = NEXT(fstat)(fd, &status) == 0 && has_mark(&status);
+
+    errno = error;
+    return marked;
+}
+
+static struct answer ask_about(int fd, enum request_kind kind, int *taken)
+{
+    return preload_ask((struct request_header){kind, 0}, NULL, 0, &(struct descriptors){{fd}, .count = 1}, taken);
+}
+
+int preload_open_device(uint32_t node, int flags)
+{
+    int fd;
+    const struct answer answer = preload_ask((struct request_header){REQUEST_OPEN, node}, NULL, 0, NULL, &fd);
+
+    if (answer.error)
+        return fail(answer.error);
+    fcntl(fd, F_SETFD, flags & O_CLOEXEC ? FD_CLOEXEC : 0);
+    fcntl(fd, F_SETFL, flags & O_NONBLOCK);
+    return fd;
+}
+
+/* ---- write ---- */
+
+static struct answer ask_to_write(int fd, const void *bytes, size_t length, int *taken)
+{
+    struct descriptors brought = {{fd}, .count = 1};
+    const struct answer answer = preload_ask((struct request_header){REQUEST_WRITE, 0}, bytes, length, &brought, taken);
+
+    if (answer.kind != ANSWER_FETCH)
+        return answer;
+    if (fcntl((int)answer.value, F_GETFD) >= 0)
+        brought.fds[brought.count++] = (int)answer.value;
+    return preload_ask((struct request_header){REQUEST_WRITE_FETCHED, (uint32_t)answer.value}, bytes, length, &brought,
+                       taken);
+}
+
+static ssize_t write_command(int fd, const void *bytes, size_t length)
+{
+    struct answer answer;
+    int taken;
+
+    if (length > PROTOCOL_MAX_COMMAND)
+        return fail(EINVAL);
+    /* read() waits just as the kernel's command does: O_NONBLOCK, SA_RESTART and cancellation all apply. */
+    while ((answer = ask_to_write(fd, bytes, length, &taken)).kind == ANSWER_WAIT) {
+        char byte;
+        const ssize_t count = read(fd, &byte, 1);
+
+        if (count <= 0)
+            return count ? -1 : fail(EIO);
+    }
+    if (answer.error)
+        return fail(answer.error);
+    if (taken >= 0)
+        memcpy((void *)(uintptr_t)answer.value, &taken, sizeof taken); // NOLINT(performance-no-int-to-ptr)
+    return (ssize_t)length;
+}
+
+EXPORT ssize_t write(int fd, const void *bytes, size_t length)
+{
+    const ssize_t count = NEXT(write)(fd, bytes, length);
+
+    return count < 0 && errno == EBADF && preload_is_device(fd) ? write_command(fd, bytes, length) : count;
+}
+
+/* The first write() may be in a signal handler, where dlsym() is not safe. */
+__attribute__((constructor)) static void find_write(void)
+{
+    const int error = errno;
+    const ssize_t ignored = write(-1, "", 0);
+
+    (void)ignored;
+    errno = error;
+}
+
+/* ---- mmap ---- */
+
+EXPORT void *mmap(void *address, size_t length, int protection, int flags, int fd, off_t offset)
+{
+    void *mapped = NEXT(mmap)(address, length, protection, flags, fd, offset);
+    int memory;
+
+    if (mapped != MAP_FAILED || flags & MAP_ANONYMOUS || !preload_is_device(fd))
+        return mapped;
+
+    int error = ask_about(fd, REQUEST_MAP, &memory).error;
+
+    if (!error) {
+        mapped = NEXT(mmap)(address, length, protection, flags, memory, offset);
+        error = errno;
+        close(memory);
+    }
+    errno = error;
+    return mapped;
+}
+EXPORT_ALIAS(mmap, mmap64);
+
+/* ---- fstat ---- */
+
+void preload_describe_node(uint32_t node, struct stat *status)
+{
+    status->st_mode = S_IFCHR | S_IRUSR | S_IWUSR;
+    status->st_rdev = node == PROTOCOL_CM_NODE ? makedev(PROTOCOL_CM_MAJOR, PROTOCOL_CM_MINOR)
+                                               : makedev(PROTOCOL_UVERBS_MAJOR, PROTOCOL_UVERBS_MINOR + node);
+}
+
+EXPORT int fstat(int fd, struct stat *status)
+{
+    const int result = NEXT(fstat)(fd, status);
+    int taken;
+
+    if (result || !has_mark(status))
+        return result;
+
+    const struct answer answer = ask_about(fd, REQUEST_DESCRIBE, &taken);
+
+    if (!answer.error)
+        preload_describe_node((uint32_t)answer.value, status);
+    return 0;
+}
+EXPORT_ALIAS(fstat, fstat64);
