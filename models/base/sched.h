@@ -27,6 +27,21 @@ struct pacer {
     void (*serve)(struct pacer *pacer);
 };
 
+struct pkt_route;
+
+/* A requester that is about to spend one of its retries. */
+struct stuck_requester {
+    const struct pkt_route *route;
+    uint32_t host, qpn, dest_qp, psn;
+    bool endless; /* its retries have no limit */
+};
+
+/* Knows when a requester is only waiting for real software, whose slowness is no part of the simulation. */
+struct referee {
+    /* TIME_NEVER if the retry counts. Otherwise it is free, and waits at least that long. */
+    picos_t (*excuse)(struct referee *referee, const struct stuck_requester *stuck);
+};
+
 /* A zeroed scheduler is ready for use. */
 struct sched {
     picos_t now;
@@ -34,8 +49,9 @@ struct sched {
     struct heap due;
     struct block **blocks;
     uint32_t block_count;
-    struct pacer *pacer; /* borrowed; or NULL. It may be changed between runs */
-    bool every_cycle;    /* likewise */
+    struct pacer *pacer;     /* borrowed; or NULL. It may be changed between runs */
+    struct referee *referee; /* likewise */
+    bool every_cycle;        /* likewise */
     bool stopping;
     bool halted; /* set by sched_halt() */
 };

@@ -18,9 +18,11 @@ struct loop {
     struct watch **watches; /* NULL where one has been removed since the last poll */
     struct pollfd *polled;
     uint32_t count;
+    struct helm *helm;
+    bool off_pace; /* the last course was not paced */
 };
 
-static picos_t wall_time(const struct loop *loop)
+picos_t loop_wall_time(const struct loop *loop)
 {
     struct timespec now;
 
@@ -43,33 +45,58 @@ static void list_descriptors(struct loop *loop)
     loop->count = kept;
 }
 
-static picos_t grant(struct pacer *pacer, picos_t next)
+/* Returns the wait that was allowed. */
+static picos_t await_input(struct loop *loop, picos_t wall, picos_t longest)
 {
-    struct loop *loop = CONTAINER_OF(pacer, struct loop, pacer);
-    const picos_t now = loop->sched->now, wall = wall_time(loop);
-
-    loop->offset = time_min(loop->offset, now + STRIDE - wall);
-
-    const picos_t wait = time_max(0, time_min(next - loop->offset, loop->next_glance) - wall);
+    const picos_t wait = time_max(0, time_min(longest, loop->next_glance - wall));
     const struct timespec timeout = {wait / PICOS_PER_S, DIV_ROUND_UP(wait, PICOS_PER_NS) % 1000000000};
 
     list_descriptors(loop);
     if (ppoll(loop->polled, loop->count, &timeout, NULL) < 0)
         loop->next_glance = wall;
+    return wait;
+}
+
+static picos_t pace(struct loop *loop, picos_t next, picos_t longest_wait)
+{
+    const picos_t now = loop->sched->now, wall = loop_wall_time(loop);
+
+    /* What the helm has skipped or held back is neither repaid nor made up. */
+    loop->offset = loop->off_pace ? now - wall : time_min(loop->offset, now + STRIDE - wall);
+    loop->off_pace = false;
+
+    const picos_t wait = await_input(loop, wall, time_min(next - loop->offset - wall, longest_wait));
+
     /* Having slept too long, or been stopped, is lost time too. */
-    return time_max(now, time_min(wall_time(loop) + loop->offset, time_min(next, wall + wait + loop->offset) + STRIDE));
+    return time_max(now,
+                    time_min(loop_wall_time(loop) + loop->offset, time_min(next, wall + wait + loop->offset) + STRIDE));
+}
+
+static picos_t grant(struct pacer *pacer, picos_t next)
+{
+    struct loop *loop = CONTAINER_OF(pacer, struct loop, pacer);
+    const struct course course =
+        loop->helm ? loop->helm->steer(loop->helm, next) : (struct course){COURSE_PACED, next, TIME_NEVER};
+
+    if (course.kind == COURSE_PACED)
+        return pace(loop, course.until, course.longest_wait);
+    loop->off_pace = true;
+    await_input(loop, loop_wall_time(loop), course.kind == COURSE_HELD ? course.longest_wait : 0);
+    return course.kind == COURSE_HELD ? loop->sched->now : time_max(loop->sched->now, course.until);
 }
 
 static void serve(struct pacer *pacer)
 {
     struct loop *loop = CONTAINER_OF(pacer, struct loop, pacer);
 
+    if (loop->helm)
+        loop->helm->serve(loop->helm);
     for (uint32_t i = 0; i < loop->count; i++) {
         if (loop->watches[i] && loop->polled[i].revents)
             loop->watches[i]->ready(loop->watches[i], loop->polled[i].revents);
     }
 
-    const picos_t wall = wall_time(loop);
+    const picos_t wall = loop_wall_time(loop);
 
     if (wall >= loop->next_glance) {
         loop->next_glance = wall + LOOP_GLANCE;
@@ -111,4 +138,9 @@ void loop_remove(struct loop *loop, struct watch *watch)
         if (loop->watches[i] == watch)
             loop->watches[i] = NULL;
     }
+}
+
+void loop_set_helm(struct loop *loop, struct helm *helm)
+{
+    loop->helm = helm;
 }

@@ -18,6 +18,26 @@ struct watch {
     void (*ready)(struct watch *watch, short revents);
 };
 
+enum course_kind {
+    COURSE_PACED, /* as without a helm */
+    COURSE_AHEAD, /* on to `until`, at once */
+    COURSE_HELD,  /* time stands still */
+};
+
+struct course {
+    enum course_kind kind;
+    picos_t until;        /* time goes no further, except by less than a stride when paced */
+    picos_t longest_wait; /* on the wall clock */
+};
+
+/* Takes over the decision of when time moves. */
+struct helm {
+    /* Before each wait. Nothing is due before `next`. */
+    struct course (*steer)(struct helm *helm, picos_t next);
+    /* After each stride, before the watches. It may do what they may. */
+    void (*serve)(struct helm *helm);
+};
+
 /* Paces the scheduler from now until the loop is destroyed. */
 struct loop *loop_create(struct sched *sched);
 void loop_destroy(struct loop *loop); /* accepts NULL; closes no descriptor */
@@ -25,3 +45,9 @@ void loop_destroy(struct loop *loop); /* accepts NULL; closes no descriptor */
 /* The watch is borrowed until it is removed. Removing one that is not there does nothing. */
 void loop_add(struct loop *loop, struct watch *watch);
 void loop_remove(struct loop *loop, struct watch *watch);
+
+/* The helm is borrowed until it is replaced by NULL. */
+void loop_set_helm(struct loop *loop, struct helm *helm);
+
+/* The wall clock, from the loop's creation. */
+picos_t loop_wall_time(const struct loop *loop);

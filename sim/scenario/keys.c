@@ -8,6 +8,18 @@
 #define TOP(member) FIELD(struct scenario, member)
 #define NIC_FORM    STRUCTURE("a shipped profile's name, a path, or a map of `profile` and profile keys")
 
+#define PROGRAMS(member) FIELD(struct scenario_programs, member)
+
+static const struct key program_rows[] = {
+    {"patience", PROGRAMS(patience), TIME(0, 86400 * PICOS_PER_S), .fallback = "10s",
+     .help = "Under `exec`: for how long, on the wall clock, retries are free while a program has not readied its QP "
+             "or posted a receive. One that is stopped gets for ever."},
+    {"wall_clock", PROGRAMS(wall_clock), FLAG,
+     .help = "Under `exec`: nothing waits for a slow or stopped program, so its peers time out as on hardware."},
+};
+
+static const struct section program_keys = {"the programs' time", "programs: {patience: 1s}", KEYS(program_rows)};
+
 static const struct key scenario_rows[] = {
     {FORMAT_ROW},
     {"seed", TOP(seed), COUNT(0, UINT64_MAX), .fallback = "1",
@@ -30,6 +42,7 @@ static const struct key scenario_rows[] = {
      .help = "Bugs that every host's driver is to have, once time 0 has come."},
     {"allow_mistakes", STRUCTURE("a rule's name, or a list of them"),
      .help = "Rules of the driver checker that may be broken without failing the run. They are still counted."},
+    {"programs", TOP(programs), SECTION(&program_keys)},
     {"steps", STRUCTURE("a list of steps"), .help = "What the hosts do."},
     {"expect", STRUCTURE("a map from dotted paths to values"),
      .help = "What must hold in the result, as `--json` prints it: a value, or a map of `min` and `max`."},

@@ -207,11 +207,18 @@ struct scenario_expectation {
     long double min, max;
 };
 
+/* How time treats the programs of `exec`. */
+struct scenario_programs {
+    uint64_t patience;
+    bool wall_clock;
+};
+
 struct scenario {
     const char *name; /* the path as given, or "<stdin>" */
     uint64_t seed;
     enum scenario_payload payload;
     struct link_config link;
+    struct scenario_programs programs;
     bool has_real_hosts;
     bool check_rings;
     bool allowed_mistakes[REASON_COUNT];

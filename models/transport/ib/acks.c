@@ -118,6 +118,35 @@ static void retry(struct chip *chip, struct qp *qp, struct requester_context *re
     go_back(chip, qp, requester, reason);
 }
 
+/* TIME_NEVER, or the pause before a retry that is not to be counted. */
+static picos_t excuse(const struct chip *chip, const struct qp *qp, const struct requester_context *requester,
+                      bool endless)
+{
+    struct referee *referee = chip->site.sched->referee;
+    const struct qp_attrs *attrs = &requester->half.attrs;
+    const struct stuck_requester stuck = {&attrs->path.route,
+                                          chip->site.host,
+                                          qp_number(qp),
+                                          attrs->dest_qp,
+                                          requester->unacknowledged & PSN_MASK,
+                                          endless};
+
+    return referee ? referee->excuse(referee, &stuck) : TIME_NEVER;
+}
+
+static void retry_after_timeout(struct chip *chip, struct qp *qp, struct requester_context *requester, picos_t ready)
+{
+    const picos_t pause = excuse(chip, qp, requester, false);
+
+    if (pause == TIME_NEVER) {
+        retry(chip, qp, requester, REASON_ACK_TIMEOUT, ready);
+        return;
+    }
+    if (pause)
+        timer_start(&chip->timers, &qp->send_pause, ready + pause);
+    go_back(chip, qp, requester, REASON_ACK_TIMEOUT);
+}
+
 static void time_out(void *owner, struct timer *timer)
 {
     struct chip *chip = owner;
@@ -126,7 +155,7 @@ static void time_out(void *owner, struct timer *timer)
     struct requester_context *requester = qp_requester(chip, qp, &ready);
 
     if (requester && requester->unacknowledged < qp->never_sent)
-        retry(chip, qp, requester, REASON_ACK_TIMEOUT, ready);
+        retry_after_timeout(chip, qp, requester, ready);
     qp_settle(chip, qp);
 }
 
@@ -194,7 +223,13 @@ static void take_credits(struct chip *chip, struct qp *qp, struct requester_cont
 static void take_rnr_nak(struct chip *chip, struct qp *qp, struct requester_context *requester, uint8_t syndrome,
                          picos_t ready)
 {
-    if (requester->half.attrs.path.rnr_retry != RNR_RETRY_FOR_EVER) {
+    const bool endless = requester->half.attrs.path.rnr_retry == RNR_RETRY_FOR_EVER;
+    const picos_t pause = excuse(chip, qp, requester, endless);
+    picos_t delay = aeth_rnr_delay(syndrome & AETH_VALUE_MASK);
+
+    if (pause != TIME_NEVER) {
+        delay = time_max(delay, pause);
+    } else if (!endless) {
         if (!requester->rnr_retries_left) {
             requester_fail(chip, qp, requester, STATUS_RNR_RETRIES_EXCEEDED, REASON_RNR_RETRIES_EXCEEDED, ready);
             return;
@@ -202,7 +237,7 @@ static void take_rnr_nak(struct chip *chip, struct qp *qp, struct requester_cont
         requester->rnr_retries_left--;
     }
     qp->rnr_waiting = true;
-    timer_start(&chip->timers, &qp->send_pause, ready + aeth_rnr_delay(syndrome & AETH_VALUE_MASK));
+    timer_start(&chip->timers, &qp->send_pause, ready + delay);
     go_back(chip, qp, requester, REASON_RNR_NAK);
 }
 

@@ -6,6 +6,7 @@
 
 #include "base/list.h"
 #include "live/loop.h"
+#include "verbs/clock/page.h"
 #include "world/world.h"
 
 struct clock;
@@ -52,13 +53,6 @@ void clock_event_sent(struct clock_client *client);
 
 /* ---- For front ends ---- */
 
-enum bell_kind {
-    BELL_SEND,    /* a QP's send queue */
-    BELL_RECEIVE, /* a QP's receive queue, or an SRQ */
-    BELL_CQ,      /* armed, or polled with success */
-    BELL_KIND_COUNT
-};
-
 /* One for each QP, SRQ and CQ. Set the first four fields and zero the rest. */
 struct bell {
     /* Passes on what is new in that queue alone; often nothing is, or the object has no such queue. Runs outside steps
@@ -73,10 +67,12 @@ struct bell {
     struct list link;
     struct bell *next_by_handle, *next_by_qpn;
     struct refusal {
-        bool fresh;    /* a packet has been turned away since the last excuse */
-        uint32_t psn;  /* at which the requester is stuck */
-        picos_t since; /* on the wall clock; 0 for never */
-        picos_t patient_since, waiting_since;
+        bool fresh;       /* a packet has been turned away since the last retry */
+        uint32_t actions; /* the program's, at that time */
+        bool stuck;       /* the rest is set */
+        uint32_t psn;
+        picos_t began;                        /* in simulated time */
+        picos_t patient_since, waiting_since; /* on the wall clock */
     } refusal;
 };
 
