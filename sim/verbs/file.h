@@ -10,17 +10,29 @@
 
 #include "verbs/process.h"
 
+struct call;
+
+/* How a call reaches its process's descriptors: see the functions below. */
+struct caller {
+    int (*pass_descriptor)(struct call *call, int fd, uint64_t address);
+    int (*descriptor)(struct call *call, int fd);
+};
+
 /* One write(). */
 struct call {
     struct process *process; /* replies go to its memory */
     const uint8_t *bytes;    /* aligned for any type */
     size_t length;           /* at most PROTOCOL_MAX_COMMAND */
+    const struct caller *caller;
 };
 
 /* Gives the program a copy of `fd`, close-on-exec, if the call succeeds; once in a call. Its number there is stored as
  * 32 bits at `address` in the program's memory, over what the reply put there, so that must have been written. The
  * copy is made at once, and the caller keeps its own descriptor. 0 or a negative errno. */
-int call_pass_descriptor(struct call *call, int fd, uint64_t address);
+static inline int call_pass_descriptor(struct call *call, int fd, uint64_t address)
+{
+    return call->caller->pass_descriptor(call, fd, address);
+}
 
 struct device_file {
     /* 0 or a negative errno. */
@@ -41,7 +53,11 @@ void device_file_set_readable(struct device_file *file, bool readable);
  * changing anything. */
 
 /* Our own descriptor of the same open file, valid during the call; -1 if none. */
-int call_descriptor(struct call *call, int fd);
+static inline int call_descriptor(struct call *call, int fd)
+{
+    return call->caller->descriptor(call, fd);
+}
+
 /* As fstat(); false if none. */
 bool call_stat(struct call *call, int fd, struct stat *status);
 /* The device file that it stands for; NULL if none. Compare its `command` to learn its kind. */

@@ -59,7 +59,7 @@ static int give_copy(struct exchange *exchange, int fd)
     return 0;
 }
 
-int call_pass_descriptor(struct call *call, int fd, uint64_t address)
+static int pass_descriptor(struct call *call, int fd, uint64_t address)
 {
     struct exchange *exchange = CONTAINER_OF(call, struct exchange, call);
 
@@ -67,7 +67,7 @@ int call_pass_descriptor(struct call *call, int fd, uint64_t address)
     return give_copy(exchange, fd);
 }
 
-int call_descriptor(struct call *call, int fd)
+static int fetch_descriptor(struct call *call, int fd)
 {
     struct exchange *exchange = CONTAINER_OF(call, struct exchange, call);
 
@@ -77,6 +77,8 @@ int call_descriptor(struct call *call, int fd)
     exchange->wanted = fd;
     return -1;
 }
+
+static const struct caller remote_caller = {pass_descriptor, fetch_descriptor};
 
 bool call_stat(struct call *call, int fd, struct stat *status)
 {
@@ -214,7 +216,7 @@ static bool receive(struct exchange *exchange)
     const ssize_t length =
         message_receive(client->watch.fd, parts, ARRAY_SIZE(parts), &exchange->brought) - (ssize_t)parts[0].iov_len;
 
-    exchange->call = (struct call){client->process, client->server->command, (size_t)length};
+    exchange->call = (struct call){client->process, client->server->command, (size_t)length, &remote_caller};
     return length >= 0 && length <= PROTOCOL_MAX_COMMAND;
 }
 
