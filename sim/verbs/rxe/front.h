@@ -35,7 +35,7 @@ struct rxe_cq {
 };
 
 /* Of a QP or of an SRQ. */
-struct receive_queue {
+struct rxe_rq {
     struct list link;
     struct rxe_context *context;
     struct bell bell;
@@ -49,8 +49,8 @@ struct rxe_qp {
     struct list doomed;
     struct uverbs_qp *uverbs;
     struct shared_ring sends;
-    struct receive_queue receives; /* its ring is closed if the QP has an SRQ */
-    bool emptying;                 /* being reset or destroyed: what that flushes is not reported */
+    struct rxe_rq receives; /* its ring is closed if the QP has an SRQ */
+    bool emptying;          /* being reset or destroyed: what that flushes is not reported */
 };
 
 static inline struct rxe_context *rxe_context_of(const struct uverbs_object *object)
@@ -82,13 +82,13 @@ size_t rxe_send_entry_size(const struct rnicsim_qp_cap *cap);
 int rxe_ring_send(struct uverbs_qp *qp);
 
 /* receive.c */
-int receive_queue_open(struct receive_queue *queue, uint32_t capacity);
+int rxe_rq_open(struct rxe_rq *queue, uint32_t capacity);
 /* Once the driver's object exists. */
-void receive_queue_start(struct receive_queue *queue, const struct uverbs_object *owner);
-void receive_queue_close(struct receive_queue *queue);
-void receive_queue_take(struct receive_queue *queue);
-uint32_t receive_queue_in_use(const struct receive_queue *queue);
-void receive_queue_offer_room(struct receive_queue *queue);
+void rxe_rq_start(struct rxe_rq *queue, const struct uverbs_object *owner);
+void rxe_rq_close(struct rxe_rq *queue);
+void rxe_rq_take(struct rxe_rq *queue);
+uint32_t rxe_rq_in_use(const struct rxe_rq *queue);
+void rxe_rq_offer_room(struct rxe_rq *queue);
 /* Takes every receive that any program has posted so far. */
 void rxe_take_all_receives(struct rxe *rxe);
 

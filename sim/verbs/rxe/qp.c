@@ -10,7 +10,7 @@ static int offer_rings(struct rxe_context *context, struct rxe_qp *qp, const str
     int error = shared_ring_open(&context->file, cap->max_send_wr, rxe_send_entry_size(cap), &qp->sends);
 
     if (!error && !qp->uverbs->srq)
-        error = receive_queue_open(&qp->receives, cap->max_recv_wr);
+        error = rxe_rq_open(&qp->receives, cap->max_recv_wr);
     if (error)
         return error;
     shared_ring_offer_room(&qp->sends, 0);
@@ -39,11 +39,11 @@ int rxe_create_qp(struct uverbs_qp *qp, const struct rnicsim_qp_init_attr *attr,
     if (error)
         rxe_free_qp(qp);
     else
-        receive_queue_start(&front->receives, &qp->object);
+        rxe_rq_start(&front->receives, &qp->object);
     return error;
 }
 
-static struct receive_queue *receives_of(struct rxe_qp *qp)
+static struct rxe_rq *receives_of(struct rxe_qp *qp)
 {
     return qp->uverbs->srq ? qp->uverbs->srq->front : &qp->receives;
 }
@@ -51,7 +51,7 @@ static struct receive_queue *receives_of(struct rxe_qp *qp)
 void rxe_offer_room(struct rxe_qp *qp)
 {
     shared_ring_offer_room(&qp->sends, qp->uverbs->qp->sq.pending.count);
-    receive_queue_offer_room(receives_of(qp));
+    rxe_rq_offer_room(receives_of(qp));
 }
 
 int rxe_modify_qp(struct uverbs_qp *qp, const struct rnicsim_qp_attr *attr, unsigned mask)
@@ -60,7 +60,7 @@ int rxe_modify_qp(struct uverbs_qp *qp, const struct rnicsim_qp_attr *attr, unsi
     const bool resets = mask & RNICSIM_QP_STATE && attr->qp_state == RNICSIM_QPS_RESET;
 
     /* A message may be on its way already, and this change may let it in. */
-    receive_queue_take(receives_of(front));
+    rxe_rq_take(receives_of(front));
     front->emptying = resets;
 
     const int error = rnicsim_modify_qp(qp->qp, attr, mask);
@@ -87,7 +87,7 @@ int rxe_destroy_qp(struct uverbs_qp *qp)
 
     front->emptying = !error;
     if (qp->srq)
-        receive_queue_offer_room(qp->srq->front);
+        rxe_rq_offer_room(qp->srq->front);
     return error;
 }
 
@@ -98,7 +98,7 @@ void rxe_free_qp(struct uverbs_qp *qp)
 
     list_remove(&front->doomed);
     shared_ring_close(&context->file, &front->sends);
-    receive_queue_close(&front->receives);
+    rxe_rq_close(&front->receives);
     free(front);
     qp->front = NULL;
 }

@@ -15,7 +15,7 @@ static size_t entry_size(uint32_t max_sge)
     return sizeof(struct rxe_recv_wqe) + max_sge * sizeof(struct rxe_sge);
 }
 
-int receive_queue_open(struct receive_queue *queue, uint32_t capacity)
+int rxe_rq_open(struct rxe_rq *queue, uint32_t capacity)
 {
     const int error = shared_ring_open(&queue->context->file, capacity, entry_size(queue->max_sge), &queue->ring);
 
@@ -26,13 +26,13 @@ int receive_queue_open(struct receive_queue *queue, uint32_t capacity)
 
 static void answer_bell(struct bell *bell, enum bell_kind kind)
 {
-    struct receive_queue *queue = CONTAINER_OF(bell, struct receive_queue, bell);
+    struct rxe_rq *queue = CONTAINER_OF(bell, struct rxe_rq, bell);
 
     if (kind == BELL_RECEIVE)
-        receive_queue_take(queue);
+        rxe_rq_take(queue);
 }
 
-void receive_queue_start(struct receive_queue *queue, const struct uverbs_object *owner)
+void rxe_rq_start(struct rxe_rq *queue, const struct uverbs_object *owner)
 {
     queue->bell = (struct bell){.look = answer_bell,
                                 .user_handle = owner->async.user_handle,
@@ -43,25 +43,25 @@ void receive_queue_start(struct receive_queue *queue, const struct uverbs_object
         list_append(&queue->context->rxe->receive_queues, &queue->link);
 }
 
-void receive_queue_close(struct receive_queue *queue)
+void rxe_rq_close(struct rxe_rq *queue)
 {
     clock_remove_bell(&queue->bell);
     list_remove(&queue->link);
     shared_ring_close(&queue->context->file, &queue->ring);
 }
 
-uint32_t receive_queue_in_use(const struct receive_queue *queue)
+uint32_t rxe_rq_in_use(const struct rxe_rq *queue)
 {
     return queue->qp ? queue->qp->qp->rq.pending.count : queue->srq->srq->posted - queue->srq->srq->completed;
 }
 
-void receive_queue_offer_room(struct receive_queue *queue)
+void rxe_rq_offer_room(struct rxe_rq *queue)
 {
-    shared_ring_offer_room(&queue->ring, receive_queue_in_use(queue));
+    shared_ring_offer_room(&queue->ring, rxe_rq_in_use(queue));
 }
 
 /* One that claims too many segments is given none, so that a message which has any bytes fails on it. */
-static void take_one(struct receive_queue *queue, struct receive *receive)
+static void take_one(struct rxe_rq *queue, struct receive *receive)
 {
     uint8_t bytes[sizeof(struct rxe_recv_wqe) + sizeof receive->sges];
     struct rxe_recv_wqe wqe;
@@ -75,7 +75,7 @@ static void take_one(struct receive_queue *queue, struct receive *receive)
     receive->wr = (struct rnicsim_recv_wr){.wr_id = wqe.wr_id, .sg_list = receive->sges, .num_sge = (int)count};
 }
 
-static void take_batch(struct receive_queue *queue, uint32_t count)
+static void take_batch(struct rxe_rq *queue, uint32_t count)
 {
     struct receive batch[RXE_BATCH];
 
@@ -90,7 +90,7 @@ static void take_batch(struct receive_queue *queue, uint32_t count)
         (void)rnicsim_post_srq_recv(queue->srq->srq, &batch[0].wr, NULL);
 }
 
-void receive_queue_take(struct receive_queue *queue)
+void rxe_rq_take(struct rxe_rq *queue)
 {
     const uint32_t posted = queue->ring.capacity ? shared_ring_posted(&queue->ring) : 0;
     struct rxe_context *context = queue->context;
@@ -98,7 +98,7 @@ void receive_queue_take(struct receive_queue *queue)
     if (!posted || context->stopped || (queue->qp && ((struct rxe_qp *)queue->qp->front)->emptying))
         return;
     for (uint32_t left = posted; left;) {
-        const uint32_t room = shared_ring_room(&queue->ring, receive_queue_in_use(queue));
+        const uint32_t room = shared_ring_room(&queue->ring, rxe_rq_in_use(queue));
         const uint32_t count = MIN(MIN(left, room), RXE_BATCH);
 
         if (!count)
@@ -112,5 +112,5 @@ void receive_queue_take(struct receive_queue *queue)
 void rxe_take_all_receives(struct rxe *rxe)
 {
     LIST_FOR_EACH (node, &rxe->receive_queues)
-        receive_queue_take(CONTAINER_OF(node, struct receive_queue, link));
+        rxe_rq_take(CONTAINER_OF(node, struct rxe_rq, link));
 }

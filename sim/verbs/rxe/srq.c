@@ -13,13 +13,13 @@ int rxe_create_srq(struct uverbs_srq *srq, struct rnicsim_pd *pd, struct rnicsim
         return -EOPNOTSUPP;
 
     struct rxe_context *context = rxe_context_of(&srq->object);
-    struct receive_queue *queue = srq->front = must_calloc(1, sizeof *queue);
+    struct rxe_rq *queue = srq->front = must_calloc(1, sizeof *queue);
     struct rnicsim_srq_init_attr largest = *attr;
 
-    *queue = (struct receive_queue){.context = context, .srq = srq, .max_sge = attr->attr.max_sge};
+    *queue = (struct rxe_rq){.context = context, .srq = srq, .max_sge = attr->attr.max_sge};
     largest.attr.max_wr = DRIVER_MAX_WRS;
 
-    int error = receive_queue_open(queue, attr->attr.max_wr);
+    int error = rxe_rq_open(queue, attr->attr.max_wr);
     const struct rxe_create_srq_resp reply = {.mi = shared_ring_mapping(&queue->ring)};
 
     if (!error)
@@ -29,20 +29,19 @@ int rxe_create_srq(struct uverbs_srq *srq, struct rnicsim_pd *pd, struct rnicsim
     if (error)
         rxe_free_srq(srq);
     else
-        receive_queue_start(queue, &srq->object);
+        rxe_rq_start(queue, &srq->object);
     return error;
 }
 
 /* Tells the program where to map a ring of another size. */
-static int offer_ring(struct receive_queue *queue, uint32_t max_wr, const struct udata *udata)
+static int offer_ring(struct rxe_rq *queue, uint32_t max_wr, const struct udata *udata)
 {
     struct rxe_modify_srq_cmd request;
     int error = udata_read(udata, &request, sizeof request, sizeof request);
 
     if (!error)
-        error = max_wr && max_wr <= DRIVER_MAX_WRS && max_wr >= receive_queue_in_use(queue)
-                    ? receive_queue_open(queue, max_wr)
-                    : -EINVAL;
+        error =
+            max_wr && max_wr <= DRIVER_MAX_WRS && max_wr >= rxe_rq_in_use(queue) ? rxe_rq_open(queue, max_wr) : -EINVAL;
     if (error)
         return error;
 
@@ -56,15 +55,15 @@ int rxe_modify_srq(struct uverbs_srq *srq, const struct rnicsim_srq_attr *attr, 
                    const struct udata *udata)
 {
     struct rxe_context *context = rxe_context_of(&srq->object);
-    struct receive_queue *queue = srq->front;
-    struct receive_queue resized = {.context = context, .srq = srq, .max_sge = queue->max_sge};
+    struct rxe_rq *queue = srq->front;
+    struct rxe_rq resized = {.context = context, .srq = srq, .max_sge = queue->max_sge};
     const bool resizes = mask & RNICSIM_SRQ_MAX_WR;
     const uint32_t max_wr = resizes ? attr->max_wr : queue->ring.capacity;
     const uint32_t limit = mask & RNICSIM_SRQ_LIMIT ? attr->srq_limit : srq->srq->attr.srq_limit;
 
     if (limit > max_wr)
         return -EINVAL;
-    receive_queue_take(queue);
+    rxe_rq_take(queue);
 
     int error = resizes ? offer_ring(&resized, max_wr, udata) : 0;
 
@@ -77,13 +76,13 @@ int rxe_modify_srq(struct uverbs_srq *srq, const struct rnicsim_srq_attr *attr, 
     shared_ring_close(&context->file, &queue->ring);
     queue->ring = resized.ring;
     srq->max_wr = max_wr;
-    receive_queue_offer_room(queue);
+    rxe_rq_offer_room(queue);
     return 0;
 }
 
 void rxe_free_srq(struct uverbs_srq *srq)
 {
-    receive_queue_close(srq->front);
+    rxe_rq_close(srq->front);
     free(srq->front);
     srq->front = NULL;
 }
