@@ -193,6 +193,21 @@ enum cm_status cm_reject(struct cm_id *id, uint16_t reason, struct cm_data info,
     return CM_OK;
 }
 
+enum cm_status cm_turn_away(struct cm_id *id)
+{
+    const struct cm *cm = id->cm;
+    const bool lookup = id->state == CM_SIDR_REQ_RCVD;
+
+    if (!lookup && subject_in(id->state) != CM_ABOUT_REQ)
+        return CM_WRONG_STATE;
+    OBSERVE(cm->observer, EVENT_CM_IGNORED, .host = cm->config.host, .time = cm->sched->now,
+            .reason = REASON_CM_BACKLOG_FULL, .id = id->local_id, .text = cm_kind_name(lookup ? CM_SIDR_REQ : CM_REQ),
+            .port = (uint8_t)(id->terms.primary.path.port - 1));
+    cm_leave_backlog(id);
+    cm_apply(id, (struct cm_rule){.verdict = RULE_MOVE, .next = CM_IDLE}, NULL);
+    return CM_OK;
+}
+
 enum cm_status cm_ask_for_time(struct cm_id *id, uint8_t service_timeout, bool delayed, struct cm_data data)
 {
     struct call call;

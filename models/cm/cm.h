@@ -113,6 +113,10 @@ struct cm_census {
 
 struct cm_census cm_census(const struct cm *cm);
 
+/* For a simulation that knows why an answer is late. Stops the timer of the id's REQ, REP, DREQ or SIDR_REQ, or starts
+ * it afresh with all its retries. A pause ends with the wait. Any other id, or none, is left alone. */
+void cm_pause_retries(struct cm *cm, uint32_t local_id, bool paused);
+
 /* Ids */
 
 struct cm_id *cm_id_create(struct cm *cm, void *context);
@@ -166,6 +170,9 @@ enum cm_status cm_connect(struct cm_id *id, const struct cm_connect_params *para
 enum cm_status cm_accept(struct cm_id *id, const struct cm_offer *offer, struct cm_data data); /* REP */
 enum cm_status cm_confirm(struct cm_id *id, struct cm_data data);                              /* RTU */
 enum cm_status cm_reject(struct cm_id *id, uint16_t reason, struct cm_data info, struct cm_data data);
+
+/* Forgets a REQ or SIDR_REQ without a word, as a full backlog does, so that its sender tries again. */
+enum cm_status cm_turn_away(struct cm_id *id);
 
 /* An MRA for the REQ, REP or LAP in hand. If `delayed`, it is sent only when that message comes again. */
 enum cm_status cm_ask_for_time(struct cm_id *id, uint8_t service_timeout, bool delayed, struct cm_data data);

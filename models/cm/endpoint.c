@@ -121,8 +121,10 @@ static void enter_state(struct cm_id *id, enum cm_state state)
     cm->in_timewait += state == CM_TIMEWAIT;
     cm->in_timewait -= id->state == CM_TIMEWAIT;
     id->state = state;
-    if (state != CM_MRA_REQ_RCVD && state != CM_MRA_REP_RCVD)
+    if (state != CM_MRA_REQ_RCVD && state != CM_MRA_REP_RCVD) {
         timer_stop(&cm->timers, &id->timer);
+        id->paused = false;
+    }
     if (state == CM_IDLE || state == CM_TIMEWAIT)
         leave_tables(id);
     if (state == CM_ESTABLISHED)

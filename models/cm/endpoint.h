@@ -55,6 +55,7 @@ struct cm_id {
     struct timer timer;
     picos_t next_wait;
     uint8_t retries_left;
+    bool paused;
     uint8_t question[MAD_SIZE];
     /* A listener's */
     struct cm_listen_params listening;

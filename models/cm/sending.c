@@ -22,7 +22,8 @@ static bool transmit_to_peer(const struct cm_id *id, const uint8_t *mad, bool re
 
 static void await_answer(struct cm_id *id, picos_t wait)
 {
-    timer_start(&id->cm->timers, &id->timer, id->cm->sched->now + wait);
+    if (!id->paused)
+        timer_start(&id->cm->timers, &id->timer, id->cm->sched->now + wait);
 }
 
 struct cm_message cm_message_to_peer(const struct cm_id *id, enum cm_kind kind)
@@ -85,6 +86,20 @@ void cm_stretch_wait(struct cm_id *id, uint8_t service_timeout)
     if (id->cm->config.mra_policy == CM_MRA_STRETCHES_EVERY_WAIT)
         id->next_wait = wait;
     await_answer(id, wait);
+}
+
+void cm_pause_retries(struct cm *cm, uint32_t local_id, bool paused)
+{
+    const uint64_t asking = BIT(CM_REQ_SENT) | BIT(CM_MRA_REQ_RCVD) | BIT(CM_REP_SENT) | BIT(CM_MRA_REP_RCVD) |
+                            BIT(CM_DREQ_SENT) | BIT(CM_SIDR_REQ_SENT);
+    struct cm_id *id = cm_find_id(cm, local_id);
+
+    if (!id || !(asking & BIT(id->state)) || id->paused == paused)
+        return;
+    id->paused = paused;
+    id->retries_left = id->terms.max_cm_retries;
+    timer_stop(&cm->timers, &id->timer);
+    await_answer(id, id->next_wait);
 }
 
 void cm_timer_fired(void *owner, struct timer *timer)

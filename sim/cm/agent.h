@@ -42,7 +42,8 @@ struct rnicsim_cm_id {
     void *context;
     rnicsim_cm_handler *handler;
     void *handler_context;
-    enum rnicsim_cm_port_space space;
+    enum cm_port_space space;
+    enum rnicsim_qp_type qp_type; /* of a QP that is not attached. UD means SIDR */
     struct rnicsim_cm_addr local, peer;
     struct rnicsim_cm_options options;
     struct rnicsim_cm_conn_param asked; /* by the request that brought it */
@@ -77,14 +78,19 @@ int errno_of(enum cm_status status);
 
 /* ids.c */
 
-struct rnicsim_cm_id *id_adopt(struct agent *agent, struct cm_id *core, enum rnicsim_cm_port_space space);
+struct rnicsim_cm_id *id_adopt(struct agent *agent, struct cm_id *core, enum cm_port_space space,
+                               enum rnicsim_qp_type qp_type);
+
+/* For an owner that keeps the table of ports itself: in place of binding and resolving. */
+void id_set_addresses(struct rnicsim_cm_id *id, const struct rnicsim_cm_addr *local,
+                      const struct rnicsim_cm_addr *peer);
 
 /* Frees all but its `core`. */
 void id_forget(struct rnicsim_cm_id *id);
 
 /* connections.c */
 
-uint8_t transport_of(const struct rnicsim_qp *qp); /* RC for NULL */
+uint8_t transport_of(enum rnicsim_qp_type type);
 struct cm_offer offer_of(const struct rnicsim_cm_id *id, const struct rnicsim_cm_conn_param *param);
 
 /* Blocks. Rejects a connection whose QP could not be moved. */
@@ -101,6 +107,11 @@ bool path_resolve(void *agent, struct cm_path *path, bool alternate);
 
 /* The driver knows one VLAN at a time. A host that faces real stacks is on whichever the path came by. */
 void path_select_vlan(struct host *host, const struct cm_path *path);
+
+static inline enum rnicsim_mtu mtu_of_bytes(uint16_t bytes)
+{
+    return (enum rnicsim_mtu)(bytes ? __builtin_ctz(bytes / 128U) : 0);
+}
 
 struct rnicsim_ah_attr path_address(const struct cm_path *path);
 struct cm_ip_address ip_address_of(const struct rnicsim_cm_addr *addr);

@@ -8,11 +8,11 @@
 #define DEFAULT_READ_DEPTH 16
 #define MOST_RETRIES       7
 
-uint8_t transport_of(const struct rnicsim_qp *qp)
+uint8_t transport_of(enum rnicsim_qp_type type)
 {
-    if (!qp || qp->type == RNICSIM_QPT_RC)
+    if (type == RNICSIM_QPT_RC)
         return CM_TRANSPORT_RC;
-    return qp->type == RNICSIM_QPT_UC ? CM_TRANSPORT_UC : CM_TRANSPORT_EXTENDED;
+    return type == RNICSIM_QPT_UC ? CM_TRANSPORT_UC : CM_TRANSPORT_EXTENDED;
 }
 
 struct cm_offer offer_of(const struct rnicsim_cm_id *id, const struct rnicsim_cm_conn_param *param)
@@ -55,7 +55,7 @@ static int send_req(struct rnicsim_cm_id *id, const struct cm_path *path, const 
 {
     const struct rnicsim_cm_options *options = &id->options;
     const struct cm_ip_flow flow = flow_of(id);
-    const uint8_t transport = transport_of(id->qp);
+    const uint8_t transport = transport_of(id->qp ? id->qp->type : id->qp_type);
     struct cm_connect_params request = {.offer = offer_of(id, param),
                                         .path = *path,
                                         .pkey = DEFAULT_PKEY,
@@ -95,7 +95,7 @@ int rnicsim_cm_connect(struct rnicsim_cm_id *id, const struct rnicsim_cm_conn_pa
     if (error)
         return error;
     agent_wake_peer(id->agent, &id->peer);
-    return id->space == RNICSIM_CM_PS_UDP ? send_sidr_req(id, &path, data_of(param)) : send_req(id, &path, param);
+    return id->qp_type == RNICSIM_QPT_UD ? send_sidr_req(id, &path, data_of(param)) : send_req(id, &path, param);
 }
 
 static int send_rep(struct rnicsim_cm_id *id, const struct rnicsim_cm_conn_param *param)
@@ -122,7 +122,7 @@ int rnicsim_cm_accept(struct rnicsim_cm_id *id, const struct rnicsim_cm_conn_par
     if (param ? !param_is_valid(param) : !id->qp)
         return -EINVAL;
     param = param ? param : &id->asked;
-    if (id->space == RNICSIM_CM_PS_TCP)
+    if (id->qp_type != RNICSIM_QPT_UD)
         return send_rep(id, param);
 
     const struct cm_lookup_answer answer = {
@@ -145,7 +145,7 @@ int rnicsim_cm_reject(struct rnicsim_cm_id *id, const void *private_data, uint8_
 
     if (!private_data && private_data_len)
         return -EINVAL;
-    if (id->space == RNICSIM_CM_PS_UDP)
+    if (id->qp_type == RNICSIM_QPT_UD)
         return errno_of(cm_answer_lookup(id->core, &(struct cm_lookup_answer){CM_SIDR_REJECTED, .data = data}));
     return errno_of(cm_reject(id->core, CM_REJECT_CONSUMER, CM_NO_DATA, data));
 }

@@ -76,7 +76,7 @@ static void ask_for_time(const struct rnicsim_cm_id *id)
 static struct rnicsim_cm_id *adopt_request(struct rnicsim_cm_id *listener, const struct cm_event *event,
                                            struct cm_data *data)
 {
-    struct rnicsim_cm_id *id = id_adopt(listener->agent, event->id, listener->space);
+    struct rnicsim_cm_id *id = id_adopt(listener->agent, event->id, listener->space, listener->qp_type);
     struct cm_ip_flow flow = {0};
 
     (void)cm_ip_parse(event->message, &flow, data);

@@ -14,13 +14,15 @@
 #define LAST_TIME_CODE  31
 #define LAST_SL         15
 
-struct rnicsim_cm_id *id_adopt(struct agent *agent, struct cm_id *core, enum rnicsim_cm_port_space space)
+struct rnicsim_cm_id *id_adopt(struct agent *agent, struct cm_id *core, enum cm_port_space space,
+                               enum rnicsim_qp_type qp_type)
 {
     struct rnicsim_cm_id *id = must_calloc(1, sizeof *id);
 
     *id = (struct rnicsim_cm_id){.agent = agent,
                                  .core = core,
                                  .space = space,
+                                 .qp_type = qp_type,
                                  .random_psn = (uint32_t)rng_next(&agent->psns) & PSN_MASK,
                                  .options = {.response_timeout = CM_IP_RESPONSE_TIMEOUT,
                                              .max_retries = CM_IP_MAX_RETRIES,
@@ -38,7 +40,7 @@ struct rnicsim_cm_id *id_adopt(struct agent *agent, struct cm_id *core, enum rni
 
 static uint32_t *users_of(const struct rnicsim_cm_id *id, uint16_t port)
 {
-    return &id->agent->port_users[(id->space == RNICSIM_CM_PS_UDP) << 16 | port];
+    return &id->agent->port_users[(id->space == CM_PORTS_UDP) << 16 | port];
 }
 
 void id_forget(struct rnicsim_cm_id *id)
@@ -66,7 +68,8 @@ int rnicsim_cm_create_id(struct rnicsim_device *device, void *context, enum rnic
 
     if (error)
         return error;
-    *id = id_adopt(agent, cm_id_create(agent->cm, NULL), port_space);
+    *id = id_adopt(agent, cm_id_create(agent->cm, NULL), (enum cm_port_space)port_space,
+                   port_space == RNICSIM_CM_PS_UDP ? RNICSIM_QPT_UD : RNICSIM_QPT_RC);
     (*id)->context = context;
     return 0;
 }
@@ -188,8 +191,7 @@ int rnicsim_cm_listen(struct rnicsim_cm_id *id, int backlog)
 
     const struct cm_ip_address address = ip_address_of(&id->local);
 
-    return errno_of(cm_ip_listen(id->core, (enum cm_port_space)id->space, &address, false,
-                                 backlog ? (uint32_t)backlog : UINT32_MAX));
+    return errno_of(cm_ip_listen(id->core, id->space, &address, false, backlog ? (uint32_t)backlog : UINT32_MAX));
 }
 
 int rnicsim_cm_resolve_addr(struct rnicsim_cm_id *id, const struct rnicsim_cm_addr *src,
@@ -221,6 +223,13 @@ int rnicsim_cm_resolve_addr(struct rnicsim_cm_id *id, const struct rnicsim_cm_ad
     id->peer = *dst;
     id->resolved = true;
     return 0;
+}
+
+void id_set_addresses(struct rnicsim_cm_id *id, const struct rnicsim_cm_addr *local, const struct rnicsim_cm_addr *peer)
+{
+    id->local = *local;
+    id->peer = *peer;
+    id->resolved = true;
 }
 
 /* ---- Options and queries ---- */

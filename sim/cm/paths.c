@@ -17,7 +17,7 @@ struct cm_ip_address ip_address_of(const struct rnicsim_cm_addr *addr)
 
 struct cm_ip_flow flow_of(const struct rnicsim_cm_id *id)
 {
-    return (struct cm_ip_flow){(enum cm_port_space)id->space, ip_address_of(&id->local), ip_address_of(&id->peer)};
+    return (struct cm_ip_flow){id->space, ip_address_of(&id->local), ip_address_of(&id->peer)};
 }
 
 void path_select_vlan(struct host *host, const struct cm_path *path)

@@ -12,8 +12,8 @@ static enum rnicsim_qp_type type_of(const struct rnicsim_cm_id *id)
 {
     if (id->qp)
         return id->qp->type;
-    if (id->space == RNICSIM_CM_PS_UDP)
-        return RNICSIM_QPT_UD;
+    if (id->qp_type != RNICSIM_QPT_RC)
+        return id->qp_type;
     return id->transport == CM_TRANSPORT_UC ? RNICSIM_QPT_UC : RNICSIM_QPT_RC;
 }
 
@@ -22,7 +22,7 @@ static struct rnicsim_qp_attr verbs_attr(const struct cm_qp_attrs *from)
     const unsigned reads = RNICSIM_ACCESS_REMOTE_READ | RNICSIM_ACCESS_REMOTE_ATOMIC;
 
     return (struct rnicsim_qp_attr){
-        .path_mtu = (enum rnicsim_mtu)(from->mtu ? __builtin_ctz(from->mtu / 128U) : 0),
+        .path_mtu = mtu_of_bytes(from->mtu),
         .path_mig_state = from->alternate.port ? RNICSIM_MIG_REARM : RNICSIM_MIG_MIGRATED,
         .qkey = RNICSIM_CM_UDP_QKEY,
         .rq_psn = from->receive_psn,
@@ -52,7 +52,7 @@ static int learn_attrs(const struct rnicsim_cm_id *id, enum rnicsim_qp_state sta
     if (!id->holds_port && !id->passive)
         return -EINVAL;
     *attrs = (struct cm_qp_attrs){.path.port = endpoint_of_gid(id->local.ip.raw, &self) ? (uint8_t)(self.port + 1) : 1};
-    return state == RNICSIM_QPS_INIT || id->space == RNICSIM_CM_PS_UDP ? 0 : -EINVAL;
+    return state == RNICSIM_QPS_INIT || id->qp_type == RNICSIM_QPT_UD ? 0 : -EINVAL;
 }
 
 static unsigned mask_for(const struct rnicsim_cm_id *id, const struct rnicsim_qp_attr *attr)
@@ -156,11 +156,11 @@ static void qp_is_gone(struct qp_manager *manager)
 
 static bool qp_fits(const struct rnicsim_cm_id *id, const struct rnicsim_qp *qp)
 {
-    const bool datagrams = id->space == RNICSIM_CM_PS_UDP;
+    const bool datagrams = id->qp_type == RNICSIM_QPT_UD;
 
     return !id->qp && !qp->manager && qp->device == id->agent->device && qp->attr.qp_state == RNICSIM_QPS_RESET &&
            datagrams == (qp->type == RNICSIM_QPT_UD) &&
-           (datagrams || !id->connected || id->transport == transport_of(qp));
+           (datagrams || !id->connected || id->transport == transport_of(qp->type));
 }
 
 int rnicsim_cm_attach_qp(struct rnicsim_cm_id *id, struct rnicsim_qp *qp)
