@@ -1,0 +1,79 @@
+/* A program runs in wall-clock time, and may stand in a debugger. So while a message waits for a program, the timer of
+ * the simulated host that sent it stands still. Nothing else does: other connections go on. */
+#include "fabric/address.h"
+#include "verbs/ucma/ids.h"
+#include "world/world.h"
+
+static struct ucma_sender sender_to(const struct rnicsim_cm_id *cm)
+{
+    struct endpoint peer = {.host = UINT32_MAX};
+
+    (void)endpoint_of_gid(cm->peer.ip.raw, &peer);
+    return (struct ucma_sender){peer.host, cm_id_remote(cm->core)};
+}
+
+static void pause_sender(const struct ucma *ucma, struct ucma_sender sender, bool paused)
+{
+    const struct world *world = ucma->config.devices->driver->host->world;
+    const struct rnicsim_device *device = sender.host < world->host_count ? world->devices[sender.host] : NULL;
+    const struct agent *agent = device ? agent_of(device) : NULL;
+
+    if (agent && !ucma->config.programs_can_be_late)
+        cm_pause_retries(agent->cm, sender.comm_id, paused);
+}
+
+static void set_debt(struct ucma_id *id, bool owes_answer, bool needs_real_time)
+{
+    struct ucma *ucma = id->channel->ucma;
+
+    ucma->real_time_ids += needs_real_time;
+    ucma->real_time_ids -= id->needs_real_time;
+    id->needs_real_time = needs_real_time;
+    if (owes_answer == id->owes_answer)
+        return;
+    if (owes_answer)
+        id->creditor = sender_to(id->cm);
+    id->owes_answer = owes_answer;
+    pause_sender(ucma, id->creditor, owes_answer);
+}
+
+/* Some correct programs never answer a DREQ, and count on its timing out. So that debt ends when the event is read. */
+void ucma_review_debt(struct ucma_id *id)
+{
+    const uint64_t asked =
+        BIT(CM_REQ_RCVD) | BIT(CM_MRA_REQ_SENT) | BIT(CM_REP_RCVD) | BIT(CM_MRA_REP_SENT) | BIT(CM_SIDR_REQ_RCVD);
+    const enum cm_state state = id->cm ? cm_id_state(id->cm->core) : CM_IDLE;
+    const bool knows_of_end = id->stage == UCMA_DISCONNECTED && !id->events_unread;
+
+    set_debt(id, asked & BIT(state) || (state == CM_DREQ_RCVD && !knows_of_end),
+             state == CM_TIMEWAIT || (state == CM_DREQ_RCVD && knows_of_end));
+}
+
+void ucma_forgive_debts(struct ucma_id *id)
+{
+    set_debt(id, false, false);
+    ucma_readmit(id);
+}
+
+void ucma_turn_away(struct ucma_id *listener, struct rnicsim_cm_id *request)
+{
+    const struct ucma *ucma = listener->channel->ucma;
+    const struct ucma_sender sender = sender_to(request);
+
+    if (cm_turn_away(request->core) == CM_OK && !listener->backlog && !ucma->config.programs_can_be_late) {
+        *(struct ucma_sender *)fifo_push(&listener->turned_away) = sender;
+        pause_sender(ucma, sender, true);
+    }
+    (void)rnicsim_cm_destroy_id(request);
+}
+
+void ucma_readmit(struct ucma_id *listener)
+{
+    for (; listener->turned_away.count; fifo_pop(&listener->turned_away))
+        pause_sender(listener->channel->ucma, *(const struct ucma_sender *)fifo_front(&listener->turned_away), false);
+}
+
+bool ucma_needs_real_time(const struct ucma *ucma)
+{
+    return ucma->real_time_ids != 0;
+}
