@@ -31,12 +31,19 @@ static void add(struct events *events, struct list *queue, struct list *of_objec
 
 void events_add_completion(struct events *events, struct list *of_object, struct rnicsim_cq *cq)
 {
-    add(events, &events->completions, of_object, (struct rnicsim_async_event){.element.cq = cq});
+    if (cq->taker)
+        cq->taker->completion(cq->taker, cq);
+    else
+        add(events, &events->completions, of_object, (struct rnicsim_async_event){.element.cq = cq});
 }
 
-void events_add_async(struct events *events, struct list *of_object, struct rnicsim_async_event event)
+void events_add_async(struct events *events, struct list *of_object, struct event_taker *taker,
+                      struct rnicsim_async_event event)
 {
-    add(events, &events->asynchronous, of_object, event);
+    if (taker)
+        taker->async(&event);
+    else
+        add(events, &events->asynchronous, of_object, event);
 }
 
 static void drop(struct queued_event *queued)

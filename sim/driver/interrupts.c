@@ -24,7 +24,8 @@ static void raise_qp_event(struct rnicsim_device *device, uint64_t handle, enum 
     }
     if (qp->manager)
         qp->manager->event(qp->manager, type);
-    events_add_async(&device->events, &qp->events, (struct rnicsim_async_event){.element.qp = qp, .event_type = type});
+    events_add_async(&device->events, &qp->events, qp->taker,
+                     (struct rnicsim_async_event){.element.qp = qp, .event_type = type});
 }
 
 static void raise_cq_error(struct rnicsim_device *device, uint64_t handle)
@@ -32,7 +33,7 @@ static void raise_cq_error(struct rnicsim_device *device, uint64_t handle)
     struct rnicsim_cq *cq = cq_of_handle(device, handle);
 
     if (cq)
-        events_add_async(&device->events, &cq->events,
+        events_add_async(&device->events, &cq->events, cq->taker,
                          (struct rnicsim_async_event){.element.cq = cq, .event_type = RNICSIM_EVENT_CQ_ERR});
 }
 
@@ -44,7 +45,7 @@ static void raise_srq_event(struct rnicsim_device *device, uint16_t id, enum rni
         return;
     if (type == RNICSIM_EVENT_SRQ_LIMIT_REACHED)
         srq->attr.srq_limit = 0;
-    events_add_async(&device->events, &srq->events,
+    events_add_async(&device->events, &srq->events, srq->taker,
                      (struct rnicsim_async_event){.element.srq = srq, .event_type = type});
 }
 

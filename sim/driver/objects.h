@@ -53,6 +53,7 @@ struct rnicsim_cq {
     void (*written)(void *context);
     void *written_context;
     struct list events;
+    struct event_taker *taker; /* or NULL */
 };
 
 struct rnicsim_xrcd {
@@ -79,6 +80,7 @@ struct rnicsim_srq {
     struct rnicsim_srq_attr attr;
     void *context;
     struct list events;
+    struct event_taker *taker; /* or NULL */
 };
 
 /* A posted request that has not been polled. */
@@ -131,6 +133,7 @@ struct rnicsim_qp {
     bool rearmed;                /* the application has asked for REARM, and has not been told of a migration since */
     struct rnicsim_qp_attr attr; /* as last set, with the capacities */
     struct list events;
+    struct event_taker *taker; /* or NULL */
 };
 
 static inline bool qp_type_is_xrc(enum rnicsim_qp_type type)

@@ -191,6 +191,8 @@ bool check_real_step(const struct reader *reader, const struct cursor *item, con
     if (scenario_host_is_real(scenario, step->host))
         return reader_fail(reader, &body, "steps act on simulated hosts; real software does its own part",
                            "this step would act at %s, whose software is real", name_of(reader, step->host).text);
+    if (step->op == SCENARIO_OP_REBOOT && reader->use == SCENARIO_FOR_EXEC)
+        return reader_fail(reader, &body, "kill the programs instead", "a host that runs programs cannot reboot");
     if (step->op == SCENARIO_OP_REBOOT)
         return !scenario->hosts[step->host].answers_rping ||
                reader_fail(reader, &body, "take answers away from it", "a host that answers rping cannot reboot");

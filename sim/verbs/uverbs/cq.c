@@ -53,6 +53,7 @@ static int create_on_channel(struct uverbs_command *command, const struct ib_uve
 
     if (error)
         return object_cancel(&cq->object, error);
+    cq->cq->taker = &cq->object.context->device->taker;
     reply->cq_handle = cq->object.handle;
     reply->cqe = cq->cqe;
     return 0;

@@ -56,17 +56,11 @@ static void deliver_async(const struct rnicsim_async_event *event)
     }
 }
 
-static void deliver_events(void *context)
+static void deliver_completion(struct event_taker *taker, struct rnicsim_cq *cq)
 {
-    const struct uverbs_device_config *config = context;
-    void (*notified)(struct uverbs_cq *) = config->provider->cq_notified;
-    struct rnicsim_async_event event;
-    struct rnicsim_cq *cq;
+    const struct uverbs_provider *provider = CONTAINER_OF(taker, struct uverbs_device, taker)->config.provider;
 
-    while (!rnicsim_get_async_event(config->driver, 0, &event))
-        deliver_async(&event);
-    while (!rnicsim_get_cq_event(config->driver, 0, &cq))
-        (notified ? notified : uverbs_raise_completion)(rnicsim_cq_context(cq));
+    (provider->cq_notified ? provider->cq_notified : uverbs_raise_completion)(rnicsim_cq_context(cq));
 }
 
 /* ---- Channels ---- */
@@ -250,7 +244,7 @@ struct uverbs_device *uverbs_device_create(const struct uverbs_device_config *co
     device->config = *config;
     list_init(&device->domains);
     list_init(&device->orphans);
-    driver_watch_events(config->driver, deliver_events, &device->config);
+    device->taker = (struct event_taker){deliver_completion, deliver_async};
     return device;
 }
 
@@ -262,7 +256,6 @@ void uverbs_device_destroy(struct uverbs_device *device)
         next = node->next;
         free_file(CONTAINER_OF(node, struct uverbs_file, orphan));
     }
-    driver_watch_events(device->config.driver, NULL, NULL);
     free(device->regions);
     free(device);
 }
@@ -271,5 +264,5 @@ struct rnicsim_qp *uverbs_find_qp(const struct uverbs_device *device, uint32_t q
 {
     struct rnicsim_qp *qp = id_owner(&device->config.driver->qps, (uint16_t)qp_num / 2U);
 
-    return qp && rnicsim_qp_num(qp) == qp_num ? qp : NULL;
+    return qp && qp->taker && rnicsim_qp_num(qp) == qp_num ? qp : NULL;
 }

@@ -4,7 +4,7 @@
 #include <errno.h>
 
 #include "base/util.h"
-#include "driver/ids.h"
+#include "driver/objects.h"
 #include "verbs/uverbs/channel.h"
 
 #define UVERBS_MAX_HANDLES (1U << 20) /* in one file */
@@ -15,9 +15,10 @@ struct region;
 
 struct uverbs_device {
     struct uverbs_device_config config;
-    struct list domains;     /* XRC */
-    struct list orphans;     /* released files with objects that the device would not destroy */
-    struct region **regions; /* and windows, by the index in their key */
+    struct event_taker taker; /* of every CQ, SRQ and QP: a scenario may have others on the same driver */
+    struct list domains;      /* XRC */
+    struct list orphans;      /* released files with objects that the device would not destroy */
+    struct region **regions;  /* and windows, by the index in their key */
     uint32_t region_count;
 };
 

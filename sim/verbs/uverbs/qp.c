@@ -101,6 +101,7 @@ static int finish_creation(struct uverbs_qp *qp, int error, struct ib_uverbs_cre
 {
     if (error)
         return object_cancel(&qp->object, error);
+    qp->qp->taker = &qp->object.context->device->taker;
     reply->qp_handle = qp->object.handle;
     reply->qpn = rnicsim_qp_num(qp->qp);
     reply->max_send_wr = qp->cap.max_send_wr;

@@ -69,6 +69,7 @@ static int create_srq(struct uverbs_command *command, const struct ib_uverbs_cre
     handle->xrcd = xrcd;
     if (xrc)
         xrcd->users++;
+    srq->srq->taker = &file->context.device->taker;
     reply->srq_handle = srq->object.handle;
     reply->max_wr = attr.attr.max_wr;
     reply->max_sge = attr.attr.max_sge;

@@ -11,7 +11,7 @@ struct uverbs_device;
 struct uverbs_provider;
 
 struct uverbs_device_config {
-    struct rnicsim_device *driver; /* borrowed. Its events are taken over: see driver_watch_events() */
+    struct rnicsim_device *driver; /* borrowed */
     const struct uverbs_provider *provider;
     void *provider_context; /* for the front end; borrowed */
     struct loop *loop;      /* borrowed. With NULL, events that found their pipe full wait for the next event */
