@@ -44,7 +44,7 @@ static void has_room(struct watch *watch, short revents)
     flush(CONTAINER_OF(watch, struct uverbs_channel, watch));
 }
 
-int channel_create(struct loop *loop, uint32_t record_size, struct uverbs_channel **channel, int *program_end)
+int uverbs_channel_create(struct loop *loop, uint32_t record_size, struct uverbs_channel **channel, int *program_end)
 {
     struct stat status;
     int ends[2];
@@ -95,7 +95,7 @@ void channel_put(struct uverbs_channel *channel)
     channel->reader = -1;
 }
 
-void channel_destroy(struct uverbs_channel *channel)
+void uverbs_channel_destroy(struct uverbs_channel *channel)
 {
     if (!channel)
         return;

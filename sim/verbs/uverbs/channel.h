@@ -25,11 +25,11 @@ struct uverbs_channel {
 };
 
 /* Each of these gives 0 or a negative errno. The caller closes `*program_end`. */
-int channel_create(struct loop *loop, uint32_t record_size, struct uverbs_channel **channel, int *program_end);
+int uverbs_channel_create(struct loop *loop, uint32_t record_size, struct uverbs_channel **channel, int *program_end);
 int channel_hold(struct uverbs_channel *channel);
 
 void channel_put(struct uverbs_channel *channel);
-void channel_destroy(struct uverbs_channel *channel); /* accepts NULL */
+void uverbs_channel_destroy(struct uverbs_channel *channel); /* accepts NULL */
 
 /* Whether it has no user, and the program has closed its end. */
 bool channel_is_abandoned(const struct uverbs_channel *channel);

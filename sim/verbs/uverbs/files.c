@@ -69,14 +69,14 @@ static int pass_channel(struct uverbs_command *command, uint32_t record_size, si
                         struct uverbs_channel **channel)
 {
     int program_end;
-    int error = channel_create(command->file->context.device->config.loop, record_size, channel, &program_end);
+    int error = uverbs_channel_create(command->file->context.device->config.loop, record_size, channel, &program_end);
 
     if (error)
         return error;
     error = call_pass_descriptor(command->udata.call, program_end, command->reply_address + field);
     close(program_end);
     if (error)
-        channel_destroy(*channel);
+        uverbs_channel_destroy(*channel);
     return error;
 }
 
@@ -96,7 +96,7 @@ int uverbs_get_context(struct uverbs_command *command)
         error = file->provider->alloc_context(&file->context, &command->udata);
     if (error) {
         file->context.process = NULL;
-        channel_destroy(async);
+        uverbs_channel_destroy(async);
         return error;
     }
     process_hold(file->context.process);
@@ -113,7 +113,7 @@ static void destroy_channels(struct uverbs_file *file, bool all)
 
         next = node->next;
         if (all || channel_is_abandoned(channel)) {
-            channel_destroy(channel);
+            uverbs_channel_destroy(channel);
             file->channel_count--;
         }
     }
@@ -173,7 +173,7 @@ static void free_file(struct uverbs_file *file)
     if (file->provider->free_context)
         file->provider->free_context(&file->context);
     destroy_channels(file, true);
-    channel_destroy(file->async);
+    uverbs_channel_destroy(file->async);
     id_pool_release(&file->handles, free);
     list_remove(&file->orphan);
     if (file->context.file.memory_fd >= 0)

@@ -59,10 +59,10 @@ void *object_create(const struct uverbs_command *command, const struct uverbs_ki
 int object_cancel(struct uverbs_object *object, int error);
 
 /* NULL unless the file has one of this kind. */
-void *object_find(const struct uverbs_file *file, const struct uverbs_kind *kind, uint32_t handle);
+void *object_of_handle(const struct uverbs_file *file, const struct uverbs_kind *kind, uint32_t handle);
 
 /* Blocks. Stores how many asynchronous events the program has read, unless `async_events` is NULL. */
-int object_destroy(struct uverbs_object *object, uint32_t *async_events);
+int uverbs_object_destroy(struct uverbs_object *object, uint32_t *async_events);
 int handle_destroy(struct uverbs_file *file, const struct uverbs_kind *kind, uint32_t handle, uint32_t *async_events);
 
 /* Blocks. True if none is left. */

@@ -87,7 +87,7 @@ int object_cancel(struct uverbs_object *object, int error)
     return error;
 }
 
-void *object_find(const struct uverbs_file *file, const struct uverbs_kind *kind, uint32_t handle)
+void *object_of_handle(const struct uverbs_file *file, const struct uverbs_kind *kind, uint32_t handle)
 {
     struct uverbs_object *object = id_owner(&file->handles, handle);
 
@@ -101,7 +101,7 @@ static void discard(struct uverbs_object *object)
     forget(object);
 }
 
-int object_destroy(struct uverbs_object *object, uint32_t *async_events)
+int uverbs_object_destroy(struct uverbs_object *object, uint32_t *async_events)
 {
     const int error = object->kind->destroy(object);
 
@@ -120,7 +120,7 @@ int handle_destroy(struct uverbs_file *file, const struct uverbs_kind *kind, uin
 
     if (!object)
         return -ENOENT;
-    return object->kind == kind ? object_destroy(object, async_events) : -EINVAL;
+    return object->kind == kind ? uverbs_object_destroy(object, async_events) : -EINVAL;
 }
 
 static bool destroy_abandoned(struct uverbs_object *object)
@@ -141,7 +141,7 @@ bool objects_destroy_all(struct uverbs_file *file)
 {
     for (size_t i = 0; i < ARRAY_SIZE(destruction_order); i++) {
         for (uint32_t handle = 0; handle < file->handles.owner_count; handle++) {
-            struct uverbs_object *object = object_find(file, destruction_order[i], handle);
+            struct uverbs_object *object = object_of_handle(file, destruction_order[i], handle);
 
             if (object && !destroy_abandoned(object))
                 return false;
@@ -154,7 +154,7 @@ void objects_discard_all(struct uverbs_file *file)
 {
     for (size_t i = 0; i < ARRAY_SIZE(destruction_order); i++) {
         for (uint32_t handle = 0; handle < file->handles.owner_count; handle++) {
-            struct uverbs_object *object = object_find(file, destruction_order[i], handle);
+            struct uverbs_object *object = object_of_handle(file, destruction_order[i], handle);
 
             if (object)
                 discard(object);
