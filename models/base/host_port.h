@@ -32,6 +32,9 @@ struct host_port {
     bool (*write)(void *host, uint64_t address, const void *data, uint32_t length, enum dma_purpose purpose);
     void (*interrupt)(void *host, uint32_t vector);
     void *host;
+    /* In place of `write`, for payload whose message has more to come. Nobody may rely on those bytes yet, so the host
+     * may keep them back until the next `write`, or a `read` of them. May be NULL. */
+    void (*write_part)(void *host, uint64_t address, const void *data, uint32_t length);
     /* Whether the read that has just been refused was of a program that has ended. A real host keeps such pages until
      * the program's QPs are destroyed, so no peer is told of the refusal. May be NULL. */
     bool (*program_has_gone)(void *host);

@@ -22,6 +22,7 @@ struct posted_write {
     uint32_t length;
     uint8_t kind;    /* enum posted_kind */
     uint8_t purpose; /* enum dma_purpose */
+    bool is_part;    /* for the host's `write_part` */
     union {
         struct {
             struct frame *frame;
@@ -59,6 +60,8 @@ static void land_oldest(struct pcie *pcie)
     /* A posted write has no answer: if the host refuses it, only the host knows. */
     if (write.kind == POSTED_INTERRUPT)
         pcie->host.interrupt(pcie->host.host, (uint32_t)write.address);
+    else if (write.length && write.is_part)
+        pcie->host.write_part(pcie->host.host, write.address, write.payload.data, write.length);
     else if (write.length)
         (void)pcie->host.write(pcie->host.host, write.address, bytes_of(&write), write.length, write.purpose);
     if (write.kind == POSTED_PAYLOAD)
@@ -221,6 +224,7 @@ static struct posted_write *post(struct pcie *pcie, enum posted_kind kind, uint6
     write->length = length;
     write->kind = (uint8_t)kind;
     write->purpose = (uint8_t)purpose;
+    write->is_part = false;
     return write;
 }
 
@@ -238,13 +242,14 @@ picos_t pcie_write(struct pcie *pcie, uint64_t address, const void *data, uint32
 }
 
 void pcie_write_payload(struct pcie *pcie, uint64_t address, struct frame *frame, const uint8_t *data, uint32_t length,
-                        picos_t *ready)
+                        bool ends, picos_t *ready)
 {
     if (!send_write(pcie, dma_fault(pcie, DMA_PAYLOAD), address, length, ready) || !frame)
         return;
 
     struct posted_write *write = post(pcie, POSTED_PAYLOAD, address, length, DMA_PAYLOAD);
 
+    write->is_part = !ends && pcie->host.write_part;
     write->payload.frame = frame_hold(frame);
     write->payload.data = data;
 }

@@ -41,9 +41,10 @@ enum reason pcie_refusal(const struct pcie *pcie);
 picos_t pcie_write(struct pcie *pcie, uint64_t address, const void *data, uint32_t length, enum dma_purpose purpose,
                    picos_t *ready);
 
-/* Writes `data`, which lies inside `frame`, without copying it. With `frame` NULL, only the time is spent. */
+/* Writes `data`, which lies inside `frame`, without copying it. With `frame` NULL, only the time is spent. `ends` is
+ * false if the message has more packets to come. */
 void pcie_write_payload(struct pcie *pcie, uint64_t address, struct frame *frame, const uint8_t *data, uint32_t length,
-                        picos_t *ready);
+                        bool ends, picos_t *ready);
 
 /* Costs the same as a write but moves the bytes at once: for memory that nobody looks at before a later write lands. */
 bool pcie_write_early(struct pcie *pcie, uint64_t address, const void *data, uint32_t length, enum dma_purpose purpose,

@@ -5,6 +5,7 @@
 /* With neither pointer, only the time is spent. */
 struct transfer {
     bool to_host;
+    bool continues; /* in a later packet */
     uint8_t *into;
     const uint8_t *from;
     struct frame *frame; /* holds `from` */
@@ -47,7 +48,7 @@ enum reason payload_check(struct chip *chip, const struct buffer_list *list, pic
 static bool move_run(struct chip *chip, struct transfer *transfer, uint64_t address, uint32_t length, picos_t *ready)
 {
     if (transfer->to_host) {
-        pcie_write_payload(chip->pcie, address, transfer->frame, transfer->from, length, ready);
+        pcie_write_payload(chip->pcie, address, transfer->frame, transfer->from, length, !transfer->continues, ready);
         if (transfer->from)
             transfer->from += length;
         return true;
@@ -118,9 +119,9 @@ enum reason payload_gather(struct chip *chip, const struct buffer_list *list, ui
 }
 
 enum reason payload_scatter(struct chip *chip, const struct buffer_list *list, uint32_t offset, struct frame *frame,
-                            const uint8_t *data, uint32_t length, picos_t *ready)
+                            const uint8_t *data, uint32_t length, bool ends, picos_t *ready)
 {
-    struct transfer transfer = {.to_host = true};
+    struct transfer transfer = {.to_host = true, .continues = !ends};
 
     if (moves_bytes(chip)) {
         transfer.from = data;

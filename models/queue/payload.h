@@ -20,11 +20,12 @@ enum reason payload_check(struct chip *chip, const struct buffer_list *list, pic
 /* A frame with room for `length` bytes of payload, as the payload mode wants it. */
 struct frame *payload_frame(struct chip *chip, uint32_t length);
 
-/* Each moves `length` bytes, from `offset` in the list on. The list must be that long. */
+/* Each moves `length` bytes, from `offset` in the list on. The list must be that long. `ends` says that they are
+ * the last of their message. */
 enum reason payload_gather(struct chip *chip, const struct buffer_list *list, uint32_t offset, struct frame *frame,
                            uint32_t length, picos_t *ready);
 enum reason payload_scatter(struct chip *chip, const struct buffer_list *list, uint32_t offset, struct frame *frame,
-                            const uint8_t *data, uint32_t length, picos_t *ready);
+                            const uint8_t *data, uint32_t length, bool ends, picos_t *ready);
 
 /* For atomics and headers, whose bytes move in every payload mode. */
 enum reason payload_load(struct chip *chip, const struct buffer_list *list, uint32_t offset, void *data,

@@ -33,6 +33,23 @@ static bool window_answered(struct host *host, enum window_result result, const 
     return result == WINDOW_UNMAPPED ? refuse_dma(host, direction, address, length, purpose) : result == WINDOW_MOVED;
 }
 
+static bool write_gathered(struct host *host, bool ends)
+{
+    const uint64_t address = host->windows.gathered.address;
+    const uint32_t length = host->windows.gathered.length;
+
+    return window_answered(host, window_write_gathered(&host->windows, ends), "write", address, length, DMA_PAYLOAD);
+}
+
+static bool read_window(struct host *host, uint64_t address, void *data, uint32_t length, enum dma_purpose purpose)
+{
+    const uint64_t start = host->windows.gathered.address, end = start + host->windows.gathered.length;
+
+    if (MAX(address, start) < MIN(address + length, end))
+        (void)write_gathered(host, false);
+    return window_answered(host, window_read(&host->windows, address, data, length), "read", address, length, purpose);
+}
+
 static bool dma_read(void *context, uint64_t address, void *data, uint32_t length, enum dma_purpose purpose)
 {
     struct host *host = context;
@@ -44,8 +61,7 @@ static bool dma_read(void *context, uint64_t address, void *data, uint32_t lengt
     const uint8_t *bytes = memory_bytes(&host->memory, address, length);
 
     if (!bytes)
-        return !length || window_answered(host, window_read(&host->windows, address, data, length), "read", address,
-                                          length, purpose);
+        return !length || read_window(host, address, data, length, purpose);
     memcpy(data, bytes, length);
     return true;
 }
@@ -57,6 +73,11 @@ static bool dma_write(void *context, uint64_t address, const void *data, uint32_
     if (host->bus)
         return host->bus->write(host->bus->host, address, data, length, purpose) ||
                refuse_dma(host, "write", address, length, purpose);
+    if (host->windows.gathered.length) {
+        if (purpose == DMA_PAYLOAD && window_gather(&host->windows, address, data, length))
+            return write_gathered(host, true);
+        (void)write_gathered(host, false);
+    }
 
     uint8_t *bytes = memory_bytes(&host->memory, address, length);
 
@@ -70,6 +91,18 @@ static bool dma_write(void *context, uint64_t address, const void *data, uint32_
     if (watch)
         watch->written(watch);
     return true;
+}
+
+static void dma_write_part(void *context, uint64_t address, const void *data, uint32_t length)
+{
+    struct host *host = context;
+
+    if (!is_window_address(address) || !host->windows.newest) {
+        (void)dma_write(host, address, data, length, DMA_PAYLOAD);
+        return;
+    }
+    while (!window_gather(&host->windows, address, data, length))
+        (void)write_gathered(host, false);
 }
 
 static bool program_has_gone(void *context)
@@ -114,6 +147,7 @@ struct host *host_create(const struct site *site, const struct host_config *conf
                              .write = dma_write,
                              .interrupt = raise_interrupt,
                              .host = host,
+                             .write_part = dma_write_part,
                              .program_has_gone = program_has_gone};
 
     host->site = *site;

@@ -39,6 +39,7 @@ void window_close(struct windows *windows, uint64_t base)
 void windows_release(struct windows *windows)
 {
     free(windows->slots);
+    free(windows->gathered.bytes);
     *windows = (struct windows){0};
 }
 
@@ -61,6 +62,7 @@ void windows_drop_all(struct windows *windows)
 {
     for (uint32_t number = 0; number < windows->slot_count; number++)
         windows->slots[number].holds = 0;
+    windows->gathered.length = 0;
 }
 
 /* NULL, with the reason in `refusal`, if there is nobody to ask. */
@@ -92,21 +94,48 @@ static enum window_result write_cqe(struct window *window, uint64_t address, con
     return window->write(window, pieces, ARRAY_SIZE(pieces));
 }
 
+static enum window_result write_bytes(const struct windows *windows, uint64_t address, const uint8_t *data,
+                                      uint32_t length, bool splits)
+{
+    enum window_result refusal;
+    struct window *window = window_at(windows, address, &refusal);
+    const uint32_t body = splits ? length - 1 : length;
+    const struct window_piece pieces[] = {{address & OFFSET_MASK, data, body},
+                                          {(address & OFFSET_MASK) + body, data + body, 1}};
+
+    return window ? window->write(window, pieces, splits ? 2 : 1) : refusal;
+}
+
 enum window_result window_write(const struct windows *windows, uint64_t address, const void *data, uint32_t length,
                                 enum dma_purpose purpose)
 {
     enum window_result refusal;
     struct window *window = window_at(windows, address, &refusal);
 
-    if (!window)
-        return refusal;
-    address &= OFFSET_MASK;
-    if (purpose == DMA_CQE && length == QED_CQE_BYTES)
-        return write_cqe(window, address, data);
-
+    if (window && purpose == DMA_CQE && length == QED_CQE_BYTES)
+        return write_cqe(window, address & OFFSET_MASK, data);
     /* An atomic's result, or a word that is watched as a whole, is never split. */
-    const uint32_t body = length > sizeof(uint64_t) ? length - 1 : length;
-    const struct window_piece pieces[] = {{address, data, body}, {address + body, (const uint8_t *)data + body, 1}};
+    return write_bytes(windows, address, data, length, length > sizeof(uint64_t));
+}
 
-    return window->write(window, pieces, body < length ? 2 : 1);
+bool window_gather(struct windows *windows, uint64_t address, const void *data, uint32_t length)
+{
+    const uint32_t have = windows->gathered.length;
+
+    if ((have && address != windows->gathered.address + have) || length > WINDOW_GATHER_BYTES - have)
+        return false;
+    if (!windows->gathered.bytes)
+        windows->gathered.bytes = must_calloc(1, WINDOW_GATHER_BYTES);
+    memcpy(windows->gathered.bytes + have, data, length);
+    windows->gathered.address = address - have;
+    windows->gathered.length += length;
+    return true;
+}
+
+enum window_result window_write_gathered(struct windows *windows, bool ends)
+{
+    const uint32_t length = windows->gathered.length;
+
+    windows->gathered.length = 0;
+    return write_bytes(windows, windows->gathered.address, windows->gathered.bytes, length, ends);
 }

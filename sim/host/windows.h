@@ -41,6 +41,12 @@ struct windows {
     } * slots;
     uint32_t slot_count;
     uint32_t newest;
+    /* The packets of a message, kept back to cross into the process together: each crossing is a system call. */
+    struct {
+        uint64_t address;
+        uint32_t length;
+        uint8_t *bytes;
+    } gathered;
 };
 
 /* Returns the window's base, or 0 if all are in use. The window is borrowed until it is closed. */
@@ -73,3 +79,11 @@ enum window_result window_read(const struct windows *windows, uint64_t address, 
 /* The byte that a spinning program watches arrives last: a CQE's toggle, or else the last one. */
 enum window_result window_write(const struct windows *windows, uint64_t address, const void *data, uint32_t length,
                                 enum dma_purpose purpose);
+
+#define WINDOW_GATHER_BYTES (128 * 1024)
+
+/* False, with nothing done, if the bytes do not follow those gathered so far, or there is no room. */
+bool window_gather(struct windows *windows, uint64_t address, const void *data, uint32_t length);
+
+/* Writes what has been gathered, which must be something. With `ends`, as window_write() does. */
+enum window_result window_write_gathered(struct windows *windows, bool ends);

@@ -24,6 +24,7 @@ struct fake_program {
     bool gone;
     struct window_piece last_cqe_piece, last_data_piece;
     bool toggle_came_early;
+    unsigned data_writes;
     struct rig rig;
     struct ring_checker *checker;
     uint64_t base;
@@ -55,6 +56,7 @@ static enum window_result write_fake(struct window *window, const struct window_
     struct fake_program *program = CONTAINER_OF(window, struct fake_program, window);
     enum window_result result = reach(program, pieces->address, pieces->length);
 
+    program->data_writes += pieces->address >= DATA_AT;
     for (unsigned i = 0; i < count && result == WINDOW_MOVED; i++) {
         memcpy(program->bytes + pieces[i].address, pieces[i].data, pieces[i].length);
         *(pieces->address < SQ_AT ? &program->last_cqe_piece : &program->last_data_piece) = pieces[i];
@@ -175,10 +177,27 @@ TEST(driver_user, the_last_byte_of_data_and_the_toggle_arrive_last)
     post_receive(&program, 5000);
     CHECK_EQ(from_peer(&program, RNICSIM_WR_SEND, 5000), RNICSIM_WC_SUCCESS);
     CHECK_BYTES(program.bytes + DATA_AT, program.rig.a.bytes, 5000);
+    CHECK_EQ(program.data_writes, 1);
     CHECK_EQ(program.last_data_piece.address, DATA_AT + 4999);
     CHECK_EQ(program.last_cqe_piece.address, CQ_AT + 30);
     CHECK_EQ(program.last_cqe_piece.length, 1);
     CHECK(!program.toggle_came_early);
+    stop(&program);
+}
+
+TEST(driver_user, a_message_that_is_cut_short_lands_before_its_flush)
+{
+    struct fake_program program;
+    const struct windows *windows;
+
+    start_connected(&program);
+    windows = &program.rig.b.host->windows;
+    rig_fill(program.rig.a.bytes, 3 * (size_t)PAGE, 3);
+    post_receive(&program, 2 * PAGE);
+    CHECK_EQ(from_peer(&program, RNICSIM_WR_SEND, 3 * PAGE), RNICSIM_WC_REM_INV_REQ_ERR);
+    CHECK(program.bytes[CQ_AT + 31] != 0);
+    CHECK_EQ(windows->gathered.length, 0);
+    CHECK_BYTES(program.bytes + DATA_AT, program.rig.a.bytes, 2 * (size_t)PAGE);
     stop(&program);
 }
 

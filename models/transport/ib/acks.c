@@ -288,7 +288,7 @@ static void take_data(struct chip *chip, struct qp *qp, struct requester_context
         reason = REASON_BAD_LENGTH;
     } else {
         reason = payload_scatter(chip, &buffers, index * mtu, packet->frame, inbound_payload(packet),
-                                 desc->payload_length, &ready);
+                                 desc->payload_length, packet->flags & OPCODE_LAST, &ready);
     }
     if (!reason && last && (request->flags & WORK_WITH_INVALIDATE) && request->segment_count) {
         status = STATUS_MEMORY_MANAGEMENT;

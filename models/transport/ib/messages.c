@@ -43,7 +43,8 @@ static struct verdict place_in_receive(struct request *request, uint32_t offset)
     if ((uint64_t)offset + length > MIN(buffer_list_length(&buffers), MAX_MESSAGE_BYTES))
         return (struct verdict){REASON_RECEIVE_TOO_SHORT, AETH_NAK_INVALID_REQUEST, STATUS_LOCAL_LENGTH};
     return verdict_local_key(payload_scatter(request->chip, &buffers, offset, request->packet->frame,
-                                             inbound_payload(request->packet), length, &request->ready));
+                                             inbound_payload(request->packet), length,
+                                             request->packet->flags & OPCODE_LAST, &request->ready));
 }
 
 static void complete_receive(struct request *request, uint32_t length)
@@ -101,8 +102,9 @@ static struct verdict execute_write(struct request *request, uint32_t offset)
     if ((flags & (OPCODE_FIRST | OPCODE_LAST)) == OPCODE_FIRST)
         reason = payload_check(request->chip, &target, &request->ready);
     if (!reason)
-        reason = payload_scatter(request->chip, &target, offset, request->packet->frame,
-                                 inbound_payload(request->packet), desc->payload_length, &request->ready);
+        reason =
+            payload_scatter(request->chip, &target, offset, request->packet->frame, inbound_payload(request->packet),
+                            desc->payload_length, flags & OPCODE_LAST, &request->ready);
     if (!reason)
         return executed;
 
