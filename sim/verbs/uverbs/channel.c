@@ -71,7 +71,7 @@ int uverbs_channel_create(struct loop *loop, uint32_t record_size, struct uverbs
 }
 
 /* A copy of the program's end would share its O_NONBLOCK. Having a reader also keeps SIGPIPE away. */
-int channel_hold(struct uverbs_channel *channel)
+int uverbs_channel_hold(struct uverbs_channel *channel)
 {
     if (!channel->users) {
         char path[32];
@@ -85,7 +85,7 @@ int channel_hold(struct uverbs_channel *channel)
     return 0;
 }
 
-void channel_put(struct uverbs_channel *channel)
+void uverbs_channel_put(struct uverbs_channel *channel)
 {
     if (--channel->users)
         return;
@@ -100,13 +100,13 @@ void uverbs_channel_destroy(struct uverbs_channel *channel)
     if (!channel)
         return;
     while (channel->users)
-        channel_put(channel);
+        uverbs_channel_put(channel);
     list_remove(&channel->link);
     close(channel->watch.fd);
     free(channel);
 }
 
-bool channel_is_abandoned(const struct uverbs_channel *channel)
+bool uverbs_channel_is_abandoned(const struct uverbs_channel *channel)
 {
     struct pollfd writer = {.fd = channel->watch.fd};
 

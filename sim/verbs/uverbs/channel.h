@@ -26,13 +26,13 @@ struct uverbs_channel {
 
 /* Each of these gives 0 or a negative errno. The caller closes `*program_end`. */
 int uverbs_channel_create(struct loop *loop, uint32_t record_size, struct uverbs_channel **channel, int *program_end);
-int channel_hold(struct uverbs_channel *channel);
+int uverbs_channel_hold(struct uverbs_channel *channel);
 
-void channel_put(struct uverbs_channel *channel);
+void uverbs_channel_put(struct uverbs_channel *channel);
 void uverbs_channel_destroy(struct uverbs_channel *channel); /* accepts NULL */
 
 /* Whether it has no user, and the program has closed its end. */
-bool channel_is_abandoned(const struct uverbs_channel *channel);
+bool uverbs_channel_is_abandoned(const struct uverbs_channel *channel);
 
 /* Its channel must be held. A completion channel ignores `type`. */
 void event_source_raise(struct event_source *source, uint32_t type);

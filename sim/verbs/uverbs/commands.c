@@ -191,7 +191,7 @@ static int run(struct uverbs_file *file, const struct method *method, const stru
     return error ? error : copy_out(process, core->out, reply, command.reply_length);
 }
 
-int commands_execute(struct uverbs_file *file, struct call *call)
+int uverbs_execute(struct uverbs_file *file, struct call *call)
 {
     struct ib_uverbs_cmd_hdr header;
 

@@ -27,7 +27,7 @@ static void release_cq(struct uverbs_object *object)
     if (provider->free_cq)
         provider->free_cq(cq);
     if (cq->completions.channel)
-        channel_put(cq->completions.channel);
+        uverbs_channel_put(cq->completions.channel);
 }
 
 const struct uverbs_kind cq_kind = {sizeof(struct cq_handle), .destroy = destroy_cq, .release = release_cq};
@@ -40,7 +40,7 @@ static bool size_is_valid(uint32_t cqe)
 static int create_on_channel(struct uverbs_command *command, const struct ib_uverbs_ex_create_cq *request,
                              struct uverbs_channel *channel, struct ib_uverbs_create_cq_resp *reply)
 {
-    struct uverbs_cq *cq = object_create(command, &cq_kind);
+    struct uverbs_cq *cq = uobject_create(command, &cq_kind);
 
     if (!cq)
         return -ENOMEM;
@@ -52,7 +52,7 @@ static int create_on_channel(struct uverbs_command *command, const struct ib_uve
     const int error = command->file->provider->create_cq(cq, &attr, &command->udata);
 
     if (error)
-        return object_cancel(&cq->object, error);
+        return uobject_cancel(&cq->object, error);
     cq->cq->taker = &cq->object.context->device->taker;
     reply->cq_handle = cq->object.handle;
     reply->cqe = cq->cqe;
@@ -68,13 +68,13 @@ static int create_cq(struct uverbs_command *command, const struct ib_uverbs_ex_c
         return create_on_channel(command, request, NULL, reply);
 
     struct uverbs_channel *channel = command_find_channel(command, request->comp_channel);
-    int error = channel ? channel_hold(channel) : -EBADF;
+    int error = channel ? uverbs_channel_hold(channel) : -EBADF;
 
     if (error)
         return error;
     error = create_on_channel(command, request, channel, reply);
     if (error)
-        channel_put(channel);
+        uverbs_channel_put(channel);
     return error;
 }
 
@@ -138,7 +138,8 @@ int uverbs_destroy_cq(struct uverbs_command *command)
     if (handle)
         handle->events_read = &reply->comp_events_reported;
 
-    const int error = handle_destroy(command->file, &cq_kind, request->cq_handle, &reply->async_events_reported);
+    const int error =
+        uobject_destroy_handle(command->file, &cq_kind, request->cq_handle, &reply->async_events_reported);
 
     if (handle && error)
         handle->events_read = NULL;

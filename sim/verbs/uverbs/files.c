@@ -91,7 +91,7 @@ int uverbs_get_context(struct uverbs_command *command)
     if (error)
         return error;
     file->context.process = command->udata.call->process;
-    error = channel_hold(async);
+    error = uverbs_channel_hold(async);
     if (!error && file->provider->alloc_context)
         error = file->provider->alloc_context(&file->context, &command->udata);
     if (error) {
@@ -112,7 +112,7 @@ static void destroy_channels(struct uverbs_file *file, bool all)
         struct uverbs_channel *channel = CONTAINER_OF(node, struct uverbs_channel, link);
 
         next = node->next;
-        if (all || channel_is_abandoned(channel)) {
+        if (all || uverbs_channel_is_abandoned(channel)) {
             uverbs_channel_destroy(channel);
             file->channel_count--;
         }
@@ -164,12 +164,12 @@ static struct uverbs_file *file_behind(struct device_file *file)
 
 static int take_command(struct device_file *file, struct call *call)
 {
-    return commands_execute(file_behind(file), call);
+    return uverbs_execute(file_behind(file), call);
 }
 
 static void free_file(struct uverbs_file *file)
 {
-    objects_discard_all(file);
+    uobjects_discard_all(file);
     if (file->provider->free_context)
         file->provider->free_context(&file->context);
     destroy_channels(file, true);
@@ -205,7 +205,7 @@ static void release_file(struct device_file *released)
     for (struct list *node = orphans->prev, *older; node != orphans; node = older) {
         older = node->prev;
         file = CONTAINER_OF(node, struct uverbs_file, orphan);
-        if (!objects_destroy_all(file))
+        if (!uobjects_destroy_all(file))
             return;
         free_file(file);
     }

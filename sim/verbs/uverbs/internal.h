@@ -5,6 +5,7 @@
 
 #include "base/util.h"
 #include "driver/objects.h"
+#include "verbs/clock/clock.h"
 #include "verbs/uverbs/channel.h"
 
 #define UVERBS_MAX_HANDLES (1U << 20) /* in one file */
@@ -53,21 +54,22 @@ struct uverbs_kind {
 extern const struct uverbs_kind pd_kind, mr_kind, mw_kind, ah_kind, cq_kind, srq_kind, qp_kind, xrcd_kind;
 
 /* Zeroed, with a handle; NULL if there is no handle or no window left. */
-void *object_create(const struct uverbs_command *command, const struct uverbs_kind *kind);
+void *uobject_create(const struct uverbs_command *command, const struct uverbs_kind *kind);
 
 /* For one whose creation has failed. Returns `error`. */
-int object_cancel(struct uverbs_object *object, int error);
+int uobject_cancel(struct uverbs_object *object, int error);
 
 /* NULL unless the file has one of this kind. */
 void *object_of_handle(const struct uverbs_file *file, const struct uverbs_kind *kind, uint32_t handle);
 
 /* Blocks. Stores how many asynchronous events the program has read, unless `async_events` is NULL. */
 int uverbs_object_destroy(struct uverbs_object *object, uint32_t *async_events);
-int handle_destroy(struct uverbs_file *file, const struct uverbs_kind *kind, uint32_t handle, uint32_t *async_events);
+int uobject_destroy_handle(struct uverbs_file *file, const struct uverbs_kind *kind, uint32_t handle,
+                           uint32_t *async_events);
 
 /* Blocks. True if none is left. */
-bool objects_destroy_all(struct uverbs_file *file);
-void objects_discard_all(struct uverbs_file *file);
+bool uobjects_destroy_all(struct uverbs_file *file);
+void uobjects_discard_all(struct uverbs_file *file);
 
 /* ---- XRC ---- */
 
@@ -91,6 +93,7 @@ struct qp_handle {
     struct uverbs_xrcd *xrcd;
     struct target *target;
     struct list opener;
+    struct bell bell; /* never rung: it makes retries to the QP wait for a slow program */
 };
 
 struct rnicsim_xrcd *xrcd_of(const struct uverbs_xrcd *xrcd);
@@ -112,7 +115,7 @@ struct uverbs_command {
     struct udata udata;
 };
 
-int commands_execute(struct uverbs_file *file, struct call *call);
+int uverbs_execute(struct uverbs_file *file, struct call *call);
 
 typedef int command_handler(struct uverbs_command *command);
 

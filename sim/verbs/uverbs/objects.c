@@ -51,7 +51,7 @@ static void drop_window(struct process_window *window)
     free(shared);
 }
 
-void *object_create(const struct uverbs_command *command, const struct uverbs_kind *kind)
+void *uobject_create(const struct uverbs_command *command, const struct uverbs_kind *kind)
 {
     struct uverbs_file *file = command->file;
     struct process_window *window = hold_window(file, command->udata.call->process);
@@ -80,7 +80,7 @@ static void forget(struct uverbs_object *object)
     free(object);
 }
 
-int object_cancel(struct uverbs_object *object, int error)
+int uobject_cancel(struct uverbs_object *object, int error)
 {
     event_source_withdraw(&object->async);
     forget(object);
@@ -114,7 +114,8 @@ int uverbs_object_destroy(struct uverbs_object *object, uint32_t *async_events)
     return 0;
 }
 
-int handle_destroy(struct uverbs_file *file, const struct uverbs_kind *kind, uint32_t handle, uint32_t *async_events)
+int uobject_destroy_handle(struct uverbs_file *file, const struct uverbs_kind *kind, uint32_t handle,
+                           uint32_t *async_events)
 {
     struct uverbs_object *object = id_owner(&file->handles, handle);
 
@@ -137,7 +138,7 @@ static bool destroy_abandoned(struct uverbs_object *object)
 }
 
 /* It stops at the first failure: with a device that does not answer, each further try would take seconds. */
-bool objects_destroy_all(struct uverbs_file *file)
+bool uobjects_destroy_all(struct uverbs_file *file)
 {
     for (size_t i = 0; i < ARRAY_SIZE(destruction_order); i++) {
         for (uint32_t handle = 0; handle < file->handles.owner_count; handle++) {
@@ -150,7 +151,7 @@ bool objects_destroy_all(struct uverbs_file *file)
     return true;
 }
 
-void objects_discard_all(struct uverbs_file *file)
+void uobjects_discard_all(struct uverbs_file *file)
 {
     for (size_t i = 0; i < ARRAY_SIZE(destruction_order); i++) {
         for (uint32_t handle = 0; handle < file->handles.owner_count; handle++) {

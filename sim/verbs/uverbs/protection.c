@@ -14,7 +14,7 @@ int uverbs_alloc_pd(struct uverbs_command *command)
 {
     struct uverbs_file *file = command->file;
     struct ib_uverbs_alloc_pd_resp *reply = command->reply;
-    struct uverbs_pd *pd = object_create(command, &pd_kind);
+    struct uverbs_pd *pd = uobject_create(command, &pd_kind);
 
     if (!pd)
         return -ENOMEM;
@@ -22,7 +22,7 @@ int uverbs_alloc_pd(struct uverbs_command *command)
     int error = rnicsim_alloc_pd(file->context.driver, &pd->pd);
 
     if (error)
-        return object_cancel(&pd->object, error);
+        return uobject_cancel(&pd->object, error);
     reply->pd_handle = pd->object.handle;
     error = file->provider->alloc_pd ? file->provider->alloc_pd(pd, &command->udata) : 0;
     if (error)
@@ -34,7 +34,7 @@ int uverbs_dealloc_pd(struct uverbs_command *command)
 {
     const struct ib_uverbs_dealloc_pd *request = command->request;
 
-    return handle_destroy(command->file, &pd_kind, request->pd_handle, NULL);
+    return uobject_destroy_handle(command->file, &pd_kind, request->pd_handle, NULL);
 }
 
 static int destroy_ah(struct uverbs_object *object)
@@ -71,7 +71,7 @@ int uverbs_create_ah(struct uverbs_command *command)
     if (!pd || request->attr.port_num != UVERBS_PORT)
         return -EINVAL;
 
-    struct uverbs_ah *ah = object_create(command, &ah_kind);
+    struct uverbs_ah *ah = uobject_create(command, &ah_kind);
 
     if (!ah)
         return -ENOMEM;
@@ -81,7 +81,7 @@ int uverbs_create_ah(struct uverbs_command *command)
     int error = rnicsim_create_ah(pd->pd, &ah->attr, &ah->ah);
 
     if (error)
-        return object_cancel(&ah->object, error);
+        return uobject_cancel(&ah->object, error);
     reply->ah_handle = ah->object.handle;
     error = file->provider->create_ah ? file->provider->create_ah(ah, &command->udata) : 0;
     if (error)
@@ -93,7 +93,7 @@ int uverbs_destroy_ah(struct uverbs_command *command)
 {
     const struct ib_uverbs_destroy_ah *request = command->request;
 
-    return handle_destroy(command->file, &ah_kind, request->ah_handle, NULL);
+    return uobject_destroy_handle(command->file, &ah_kind, request->ah_handle, NULL);
 }
 
 struct uverbs_ah *uverbs_find_ah(const struct uverbs_context *context, uint32_t handle)

@@ -100,7 +100,7 @@ static int create_with_queues(struct uverbs_command *command, const struct ib_uv
 static int finish_creation(struct uverbs_qp *qp, int error, struct ib_uverbs_create_qp_resp *reply)
 {
     if (error)
-        return object_cancel(&qp->object, error);
+        return uobject_cancel(&qp->object, error);
     qp->qp->taker = &qp->object.context->device->taker;
     reply->qp_handle = qp->object.handle;
     reply->qpn = rnicsim_qp_num(qp->qp);
@@ -120,7 +120,7 @@ static int create_qp(struct uverbs_command *command, const struct ib_uverbs_ex_c
     if (error)
         return error;
 
-    struct qp_handle *handle = object_create(command, &qp_kind);
+    struct qp_handle *handle = uobject_create(command, &qp_kind);
 
     if (!handle)
         return -ENOMEM;
@@ -167,7 +167,7 @@ int uverbs_open_qp(struct uverbs_command *command)
     if (!xrcd || request->qp_type != RNICSIM_QPT_XRC_RECV)
         return -EINVAL;
 
-    struct qp_handle *handle = object_create(command, &qp_kind);
+    struct qp_handle *handle = uobject_create(command, &qp_kind);
 
     if (!handle)
         return -ENOMEM;
@@ -180,7 +180,7 @@ int uverbs_destroy_qp(struct uverbs_command *command)
     const struct ib_uverbs_destroy_qp *request = command->request;
     struct ib_uverbs_destroy_qp_resp *reply = command->reply;
 
-    return handle_destroy(command->file, &qp_kind, request->qp_handle, &reply->events_reported);
+    return uobject_destroy_handle(command->file, &qp_kind, request->qp_handle, &reply->events_reported);
 }
 
 int uverbs_post_send(struct uverbs_command *command)

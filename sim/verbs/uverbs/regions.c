@@ -112,13 +112,13 @@ static int create_mr(const struct uverbs_command *command, const struct registra
     if (error)
         return error;
 
-    struct region *region = object_create(command, &mr_kind);
+    struct region *region = uobject_create(command, &mr_kind);
 
     if (!region)
         return -ENOMEM;
     error = register_range(region, wanted);
     if (error) {
-        (void)object_cancel(&region->object, error);
+        (void)uobject_cancel(&region->object, error);
         return error;
     }
     region->registration = *wanted;
@@ -203,7 +203,7 @@ int uverbs_dereg_mr(struct uverbs_command *command)
 {
     const struct ib_uverbs_dereg_mr *request = command->request;
 
-    return handle_destroy(command->file, &mr_kind, request->mr_handle, NULL);
+    return uobject_destroy_handle(command->file, &mr_kind, request->mr_handle, NULL);
 }
 
 int uverbs_alloc_mw(struct uverbs_command *command)
@@ -218,7 +218,7 @@ int uverbs_alloc_mw(struct uverbs_command *command)
     if (!file->provider->has_windows || request->mw_type == WINDOW_TYPE_1)
         return -EOPNOTSUPP;
 
-    struct region *window = object_create(command, &mw_kind);
+    struct region *window = uobject_create(command, &mw_kind);
 
     if (!window)
         return -ENOMEM;
@@ -226,7 +226,7 @@ int uverbs_alloc_mw(struct uverbs_command *command)
     const int error = rnicsim_alloc_mw(pd->pd, &window->mw);
 
     if (error)
-        return object_cancel(&window->object, error);
+        return uobject_cancel(&window->object, error);
     list_region(window, rnicsim_mw_rkey(window->mw));
     reply->mw_handle = window->object.handle;
     reply->rkey = window->key;
@@ -237,5 +237,5 @@ int uverbs_dealloc_mw(struct uverbs_command *command)
 {
     const struct ib_uverbs_dealloc_mw *request = command->request;
 
-    return handle_destroy(command->file, &mw_kind, request->mw_handle, NULL);
+    return uobject_destroy_handle(command->file, &mw_kind, request->mw_handle, NULL);
 }

@@ -46,7 +46,7 @@ static int create_srq(struct uverbs_command *command, const struct ib_uverbs_cre
         request->max_sge > DRIVER_MAX_SGES)
         return -EINVAL;
 
-    struct srq_handle *handle = object_create(command, &srq_kind);
+    struct srq_handle *handle = uobject_create(command, &srq_kind);
 
     if (!handle)
         return -ENOMEM;
@@ -63,7 +63,7 @@ static int create_srq(struct uverbs_command *command, const struct ib_uverbs_cre
     const int error = file->provider->create_srq(srq, pd->pd, &attr, &command->udata);
 
     if (error)
-        return object_cancel(&srq->object, error);
+        return uobject_cancel(&srq->object, error);
     srq->max_wr = attr.attr.max_wr;
     srq->max_sge = attr.attr.max_sge;
     handle->xrcd = xrcd;
@@ -128,5 +128,5 @@ int uverbs_destroy_srq(struct uverbs_command *command)
     const struct ib_uverbs_destroy_srq *request = command->request;
     struct ib_uverbs_destroy_srq_resp *reply = command->reply;
 
-    return handle_destroy(command->file, &srq_kind, request->srq_handle, &reply->events_reported);
+    return uobject_destroy_handle(command->file, &srq_kind, request->srq_handle, &reply->events_reported);
 }

@@ -128,7 +128,7 @@ int uverbs_open_xrcd(struct uverbs_command *command)
     if (!(command->file->provider->qp_types & 1U << RNICSIM_QPT_XRC_RECV))
         return -EOPNOTSUPP;
 
-    struct uverbs_xrcd *xrcd = object_create(command, &xrcd_kind);
+    struct uverbs_xrcd *xrcd = uobject_create(command, &xrcd_kind);
 
     if (!xrcd)
         return -ENOMEM;
@@ -136,7 +136,7 @@ int uverbs_open_xrcd(struct uverbs_command *command)
     const int error = open_domain(command, &xrcd->domain);
 
     if (error)
-        return object_cancel(&xrcd->object, error);
+        return uobject_cancel(&xrcd->object, error);
     xrcd->domain->handles++;
     reply->xrcd_handle = xrcd->object.handle;
     return 0;
@@ -146,7 +146,13 @@ int uverbs_close_xrcd(struct uverbs_command *command)
 {
     const struct ib_uverbs_close_xrcd *request = command->request;
 
-    return handle_destroy(command->file, &xrcd_kind, request->xrcd_handle, NULL);
+    return uobject_destroy_handle(command->file, &xrcd_kind, request->xrcd_handle, NULL);
+}
+
+static void look_at_nothing(struct bell *bell, enum bell_kind kind)
+{
+    (void)bell;
+    (void)kind;
 }
 
 static void join(struct qp_handle *handle, struct uverbs_xrcd *xrcd, struct target *target)
@@ -157,6 +163,11 @@ static void join(struct qp_handle *handle, struct uverbs_xrcd *xrcd, struct targ
     handle->target = target;
     list_append(&target->openers, &handle->opener);
     xrcd->users++;
+    handle->bell = (struct bell){.look = look_at_nothing,
+                                 .user_handle = handle->qp.object.async.user_handle,
+                                 .host = target->qp->device->host,
+                                 .qpn = rnicsim_qp_num(target->qp)};
+    clock_add_bell(handle->qp.object.window->process->clock, &handle->bell);
 }
 
 int target_create(struct qp_handle *handle, struct uverbs_xrcd *xrcd)
@@ -197,6 +208,7 @@ int target_close(struct qp_handle *handle)
 
 void target_release(struct qp_handle *handle)
 {
+    clock_remove_bell(&handle->bell);
     list_remove(&handle->opener);
     handle->xrcd->users--;
     if (list_empty(&handle->target->openers))
