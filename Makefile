@@ -72,6 +72,7 @@ help:
 	@echo "              (these five first install any missing Debian packages)"
 	@echo "make test-unit, test-sanitize, test-scenario, test-rtl, test-interop, test-exec [ONLY=FILE%] [FILTER=SUITE.*]"
 	@echo "make test-exec-all   test-exec and its slow tests, which run more stock verbs programs"
+	@echo "make test-rdma-core  rdma-core's own suite on both providers [CASES=PART]"
 	@echo "make test-vm, test-vm-quick   boot Linux guests on the simulated NIC: all such tests, or a few"
 	@echo "make plugin RTL_DIR=FOLDER PLUGIN=FILE.so   build your own packet builder for --rtl=FILE.so"
 	@echo "make soak [SEEDS=n] [RTL_SEEDS=n] [FIRST=n]   run random scenarios until one fails"

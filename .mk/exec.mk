@@ -29,3 +29,11 @@ $(BUILD)/tests/exec: $(OBJ)/tests/exec/harness.o
 test-exec-all:
 	@.mk/packages install build test
 	@TEST_SLOW=1 $(MAKE) all test-exec
+
+.PHONY: test-rdma-core
+
+# rdma-core's own suite, on both providers. CASES='-v test_mr' chooses some, and lists each.
+test-rdma-core:
+	@.mk/packages install build test rdma-core
+	@$(MAKE) $(PROGRAM) $(PROFILES)
+	@/usr/bin/python3 tests/exec/rdma_core_suite.py $(PROGRAM) $(CASES)
