@@ -111,8 +111,8 @@ static void detach(struct outsider *outsider, struct run_result *result)
         return;
     judge(execution, result);
     if (left && execution->command.ended)
-        result_note(result, "%u program%s still used a device %d s after %s had ended, and got SIGTERM", left,
-                    plural(left), GRACE_MS / 1000, execution->words[0]);
+        result_note(result, "%u program%s with a device outlived %s, and got SIGTERM", left, plural(left),
+                    execution->words[0]);
 }
 
 static enum exit_status run_in_folder(const struct live_run *run, struct bridge_config config)

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/util.h"
+#include "verbs/loader.h"
 
 #define STATUS_CANNOT_RUN 126
 #define STATUS_NOT_FOUND  127
@@ -21,7 +22,7 @@ static const int caught[] = {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1,
 
 /* For the signal handler. */
 static struct sigaction former[ARRAY_SIZE(caught)];
-static volatile sig_atomic_t child, child_changed_fd;
+static volatile sig_atomic_t child, child_changed_fd, interrupt_typed;
 
 static void on_signal(int signal, siginfo_t *info, void *context)
 {
@@ -30,6 +31,7 @@ static void on_signal(int signal, siginfo_t *info, void *context)
     const bool typed = info->si_code == SI_KERNEL && (signal == SIGINT || signal == SIGQUIT);
 
     (void)context;
+    interrupt_typed |= typed && signal == SIGINT;
     if (signal == SIGCHLD)
         eventfd_write(child_changed_fd, 1);
     else if (!typed)
@@ -63,6 +65,9 @@ static bool reap(struct foreground *foreground)
     restore_signals();
     waitpid(child, NULL, 0);
     foreground->status = info.si_status + (info.si_code == CLD_EXITED ? 0 : STATUS_SIGNALLED);
+    /* Ctrl-C has ended it, so this program ends the same way, and a shell's loop stops. */
+    if (interrupt_typed && info.si_code != CLD_EXITED && info.si_status == SIGINT)
+        raise(SIGINT);
     return true;
 }
 
@@ -89,6 +94,9 @@ static void become(char *const *words, char *const *settings, const sigset_t *ma
     while (*settings)
         putenv(*settings++);
     execvp(words[0], words);
+    /* execvp() gives this for a folder of PATH that it may not enter. */
+    if (errno == EACCES)
+        errno = loader_find_program(words[0]) ? EACCES : ENOENT;
 }
 
 /* 0 or an errno. Signals wait until there is a process to pass them to. */

@@ -36,7 +36,7 @@ static const struct key scenario_rows[] = {
     {"faults", STRUCTURE("a list of faults"), .help = "What goes wrong on the wire and in the hosts."},
     {"short_of_wrap", STRUCTURE("a number, or a map from counters to numbers"), .implied = "0",
      .help = "Starts every counter that a driver and its NIC share, or those named, this far short of its wrap."},
-    {"check_rings", TOP(check_rings), .type = KEY_FLAG, .implied = "true with control steps, host faults or a real driver",
+    {"check_rings", TOP(check_rings), .type = KEY_FLAG, .implied = "true with control steps, host faults, a real driver or `exec`",
      .help = "Also checks that no work request changes after its doorbell or overruns its ring."},
     {"quirks", TOP(quirks), .type = KEY_CHOICES, .words = WORDS("forget_timeouts", "no_toggle_flip"),
      .help = "Bugs that every host's driver is to have, once time 0 has come."},

@@ -49,8 +49,7 @@ void loader_release(struct loader_settings *settings)
         free(settings->all[i]);
 }
 
-/* NULL if there is none. Release it with free(). */
-static char *find_program(const char *program)
+char *loader_find_program(const char *program)
 {
     const char *folders = getenv("PATH");
 
@@ -116,7 +115,7 @@ static const char *file_obstacle(const char *path)
 
 const char *loader_obstacle(const char *program)
 {
-    char *path = find_program(program);
+    char *path = loader_find_program(program);
     const char *obstacle = path ? file_obstacle(path) : NULL;
 
     free(path);

@@ -12,5 +12,8 @@ struct loader_settings {
 int loader_prepare(struct loader_settings *settings, const char *library, const char *folder);
 void loader_release(struct loader_settings *settings);
 
-/* Why the library will not be loaded into this program, which is looked for as a shell would; or NULL. */
+/* The path of a program, looked for as a shell would; NULL if there is none. Release it with free(). */
+char *loader_find_program(const char *program);
+
+/* Why the library will not be loaded into this program; or NULL. */
 const char *loader_obstacle(const char *program);
