@@ -56,7 +56,7 @@ TEST(soft_roce, quick_qemu_carries_frames_between_both_framings)
                          " -netdev dgram,id=d,local.type=unix,local.path=qemu,remote.type=unix,remote.path=ours"
                          " -netdev hubport,id=hs,hubid=0,netdev=s -netdev hubport,id=hd,hubid=0,netdev=d & qemu=$!\n"
                          "\"$0\" run a.yaml --until 40s && wait $b; status=$?\n"
-                         "kill $qemu; exit $status";
+                         "kill $qemu; wait $qemu; exit $status";
 
     test_write_file("a.yaml", test_format("hosts: {a: {}, b: {wire: {connect: stream}}}\n%s"
                                           "steps: [send: {size: 9000, count: 50, depth: 1}]\n",
