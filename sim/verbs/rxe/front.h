@@ -10,6 +10,8 @@
 /* Requests that go to the device with one doorbell. */
 #define RXE_BATCH 32
 
+#define RXE_ATOMIC_BYTES 8U
+
 struct rxe {
     struct list receive_queues;
     struct list due_cqs; /* whose completions have landed, and are still to be forwarded */

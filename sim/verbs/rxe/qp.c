@@ -27,7 +27,8 @@ int rxe_create_qp(struct uverbs_qp *qp, const struct rnicsim_qp_init_attr *attr,
     struct rxe_qp *front = qp->front = must_calloc(1, sizeof *front);
     struct rnicsim_qp_init_attr raised = *attr;
 
-    /* Inline data reaches the driver as one segment. */
+    /* Inline data reaches the driver as one segment, and an atomic write as inline data. */
+    qp->cap.max_inline_data = raised.cap.max_inline_data = MAX(attr->cap.max_inline_data, RXE_ATOMIC_BYTES);
     qp->cap.max_send_sge = raised.cap.max_send_sge = MAX(attr->cap.max_send_sge, 1);
     *front =
         (struct rxe_qp){.uverbs = qp, .receives = {.context = context, .qp = qp, .max_sge = attr->cap.max_recv_sge}};

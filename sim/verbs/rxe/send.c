@@ -10,8 +10,9 @@
 
 #define KEY_TAG 0xffU
 
-/* librxe writes this much after the header of an atomic write, whatever the QP's capacities. */
-#define LEAST_PAYLOAD 8U
+/* As in libibverbs. */
+#define WR_ATOMIC_WRITE 15
+#define WC_ATOMIC_WRITE 9
 
 _Static_assert(sizeof(struct rxe_sge) == sizeof(struct rnicsim_sge) &&
                    offsetof(struct rxe_sge, lkey) == offsetof(struct rnicsim_sge, lkey),
@@ -28,6 +29,7 @@ struct request {
     struct rnicsim_send_wr wr;
     struct rnicsim_sge sges[DRIVER_MAX_SGES];
     struct rnicsim_ah *own_ah; /* or NULL */
+    bool is_atomic_write;
 };
 
 /* The driver refuses it. */
@@ -35,8 +37,7 @@ struct request {
 
 size_t rxe_send_entry_size(const struct rnicsim_qp_cap *cap)
 {
-    return sizeof(struct rxe_send_wqe) +
-           MAX(cap->max_send_sge * sizeof(struct rxe_sge), MAX(cap->max_inline_data, LEAST_PAYLOAD));
+    return sizeof(struct rxe_send_wqe) + MAX(cap->max_send_sge * sizeof(struct rxe_sge), cap->max_inline_data);
 }
 
 static bool sends_data(enum rnicsim_wr_opcode opcode)
@@ -133,6 +134,19 @@ static void translate_operands(const struct uverbs_qp *qp, const struct rxe_send
     }
 }
 
+/* The device has no atomic write, and librxe offers one without asking. But the device stores an aligned word whole, so
+ * a WRITE of one has the same effect. */
+static enum rnicsim_wr_opcode translate_opcode(const struct uverbs_qp *qp, const struct entry *entry)
+{
+    const struct rxe_send_wr *wr = entry->wr;
+
+    if (wr->opcode <= RNICSIM_WR_SEND_WITH_INV)
+        return (enum rnicsim_wr_opcode)wr->opcode;
+    if (wr->opcode != WR_ATOMIC_WRITE || qp->type != RNICSIM_QPT_RC || entry->length != RXE_ATOMIC_BYTES)
+        return NO_OPCODE;
+    return wr->wr.rdma.remote_addr % RXE_ATOMIC_BYTES ? NO_OPCODE : RNICSIM_WR_RDMA_WRITE;
+}
+
 static void take_one(struct rxe_qp *qp, uint32_t slot, struct request *request)
 {
     const unsigned flags = RNICSIM_SEND_FENCE | RNICSIM_SEND_SIGNALED | RNICSIM_SEND_SOLICITED;
@@ -145,11 +159,11 @@ static void take_one(struct rxe_qp *qp, uint32_t slot, struct request *request)
     const struct entry entry = {&wqe.wr, wqe.dma.length, wqe.dma.num_sge, bytes + sizeof wqe};
 
     request->own_ah = NULL;
-    request->wr = (struct rnicsim_send_wr){
-        .wr_id = wqe.wr.wr_id,
-        .sg_list = request->sges,
-        .opcode = wqe.wr.opcode <= RNICSIM_WR_SEND_WITH_INV ? (enum rnicsim_wr_opcode)wqe.wr.opcode : NO_OPCODE,
-        .send_flags = wqe.wr.send_flags & flags};
+    request->is_atomic_write = wqe.wr.opcode == WR_ATOMIC_WRITE;
+    request->wr = (struct rnicsim_send_wr){.wr_id = wqe.wr.wr_id,
+                                           .sg_list = request->sges,
+                                           .opcode = translate_opcode(qp->uverbs, &entry),
+                                           .send_flags = wqe.wr.send_flags & flags};
     if (translate_payload(qp->uverbs, &entry, slot, request))
         translate_operands(qp->uverbs, &wqe.wr, request);
     else
@@ -167,9 +181,15 @@ static void take_batch(struct rxe_qp *qp, uint32_t count)
     for (const struct rnicsim_send_wr *wr = &batch[0].wr; wr && rnicsim_post_send(qp->uverbs->qp, wr, &wr);
          wr = wr->next)
         driver_post_nonsense(qp->uverbs->qp, wr->wr_id);
-    for (uint32_t i = 0; i < count; i++)
+
+    const struct fifo *pending = &qp->uverbs->qp->sq.pending; /* which now ends with the batch */
+
+    for (uint32_t i = 0; i < count; i++) {
         if (batch[i].own_ah)
             (void)rnicsim_destroy_ah(batch[i].own_ah);
+        if (batch[i].is_atomic_write)
+            ((struct pending *)fifo_at(pending, pending->count - count + i))->opcode = WC_ATOMIC_WRITE;
+    }
 }
 
 int rxe_ring_send(struct uverbs_qp *qp)

@@ -215,7 +215,7 @@ int uverbs_alloc_mw(struct uverbs_command *command)
 
     if (!pd || (request->mw_type != WINDOW_TYPE_1 && request->mw_type != WINDOW_TYPE_2))
         return -EINVAL;
-    if (!file->provider->has_windows || request->mw_type == WINDOW_TYPE_1)
+    if (!file->provider->has_windows)
         return -EOPNOTSUPP;
 
     struct region *window = uobject_create(command, &mw_kind);
