@@ -1,6 +1,8 @@
 /* Calls on open device files. Each lets libc go first, so that ordinary descriptors pay nothing. */
 #include <fcntl.h>
+#include <stdarg.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 
 #include "verbs/preload/preload.h"
@@ -99,9 +101,10 @@ __attribute__((constructor)) static void find_write(void)
 
 /* ---- mmap ---- */
 
-EXPORT void *mmap(void *address, size_t length, int protection, int flags, int fd, off_t offset)
+static void *map_with(__typeof__(mmap) *map, void *address, size_t length, int protection, int flags, int fd,
+                      off_t offset)
 {
-    void *mapped = NEXT(mmap)(address, length, protection, flags, fd, offset);
+    void *mapped = map(address, length, protection, flags, fd, offset);
     int memory;
 
     if (mapped != MAP_FAILED || flags & MAP_ANONYMOUS || !preload_is_device(fd))
@@ -110,14 +113,43 @@ EXPORT void *mmap(void *address, size_t length, int protection, int flags, int f
     int error = ask_about(fd, REQUEST_MAP, &memory).error;
 
     if (!error) {
-        mapped = NEXT(mmap)(address, length, protection, flags, memory, offset);
+        mapped = map(address, length, protection, flags, memory, offset);
         error = errno;
         close(memory);
     }
     errno = error;
     return mapped;
 }
+
+EXPORT void *mmap(void *address, size_t length, int protection, int flags, int fd, off_t offset)
+{
+    return map_with(NEXT(mmap), address, length, protection, flags, fd, offset);
+}
 EXPORT_ALIAS(mmap, mmap64);
+
+/* NOLINTBEGIN(performance-no-int-to-ptr): a system call's addresses are integers */
+static void *map_directly(void *address, size_t length, int protection, int flags, int fd, off_t offset)
+{
+    return (void *)NEXT(syscall)(SYS_mmap, address, length, (long)protection, (long)flags, (long)fd, offset);
+}
+
+/* To watch memory, UCX overwrites the code of mmap(), ours included, with a jump to its own. That ends
+ * here. */
+EXPORT long syscall(long number, ...)
+{
+    long word[6];
+    va_list words;
+
+    va_start(words, number);
+    for (size_t i = 0; i < sizeof word / sizeof *word; i++)
+        word[i] = va_arg(words, long);
+    va_end(words);
+    if (number != SYS_mmap)
+        return NEXT(syscall)(number, word[0], word[1], word[2], word[3], word[4], word[5]);
+    return (long)map_with(map_directly, (void *)word[0], (size_t)word[1], (int)word[2], (int)word[3], (int)word[4],
+                          word[5]);
+}
+/* NOLINTEND(performance-no-int-to-ptr) */
 
 /* ---- fstat ---- */
 
