@@ -13,6 +13,9 @@ $(PRELOAD_OBJECTS): $(OBJ)/%.o: %.c $(OBJ)/settings
 $(PRELOAD): $(PRELOAD_OBJECTS)
 	$(call say,LINK) $(CC) -shared $(LDFLAGS) -Wl,-z,defs,-z,now $^ -o $@
 
+# libc's declarations have reserved names for their parameters.
+$(BUILD)/tidy/sim/verbs/preload/%.ok: TIDY_OPTIONS := --checks=-readability-inconsistent-declaration-parameter-name
+
 # Each tests/exec/programs/NAME.c is a program for the tests to run.
 EXEC_PROGRAMS := $(patsubst tests/exec/programs/%.c,$(BUILD)/tests/programs/%,$(wildcard tests/exec/programs/*.c))
 

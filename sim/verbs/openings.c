@@ -110,8 +110,10 @@ bool openings_start(struct openings *openings, struct loop *loop, struct chores 
 
 void openings_stop(struct openings *openings)
 {
-    while (!list_empty(&openings->all)) {
-        struct device_file *file = forget(openings, CONTAINER_OF(openings->all.next, struct file_opening, link));
+    for (struct list *link = openings->all.next, *next; link != &openings->all; link = next) {
+        next = link->next;
+
+        struct device_file *file = forget(openings, CONTAINER_OF(link, struct file_opening, link));
 
         file->discard(file);
     }
@@ -153,7 +155,7 @@ struct file_opening *openings_find(const struct openings *openings, int fd)
 
     if (fstat(fd, &status))
         return NULL;
-    for (struct list *link = openings->all.next; link != &openings->all; link = link->next) {
+    LIST_FOR_EACH (link, &openings->all) {
         struct file_opening *opening = CONTAINER_OF(link, struct file_opening, link);
 
         if (opening->inode == status.st_ino && opening->device == status.st_dev)

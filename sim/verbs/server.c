@@ -319,8 +319,10 @@ void server_destroy(struct server *server)
 {
     if (!server)
         return;
-    while (!list_empty(&server->clients))
-        disconnect(CONTAINER_OF(server->clients.next, struct client, link));
+    for (struct list *link = server->clients.next, *next; link != &server->clients; link = next) {
+        next = link->next;
+        disconnect(CONTAINER_OF(link, struct client, link));
+    }
     openings_stop(&server->openings);
     loop_remove(server->loop, &server->listener);
     close(server->listener.fd);
@@ -337,7 +339,7 @@ uint32_t server_signal_programs(const struct server *server, int signal)
 {
     uint32_t count = 0;
 
-    for (struct list *link = server->clients.next; link != &server->clients; link = link->next) {
+    LIST_FOR_EACH (link, &server->clients) {
         const struct client *client = CONTAINER_OF(link, struct client, link);
         struct pollfd end = {.fd = client->watch.fd, .events = POLLRDHUP};
 

@@ -92,6 +92,7 @@ TEST(command, keeps_an_existing_preload_and_works_from_an_awkward_path)
                      "../.build/share 'a b:c'\n"
                      "'a b:c/bin/rnicsim' exec -- true; echo $?\n"
                      "cp .build/lib/rnicsim/librnicsim-preload.so 'a b:c/lib/rnicsim'\n"
+                     "export ASAN_OPTIONS=verify_asan_link_order=0\n" /* for a build with SANITIZE */
                      "TMPDIR=\"$PWD/a b:c\" LD_PRELOAD=libm.so.6 'a b:c/bin/rnicsim' exec -- \\\n"
                      "    sh -c 'grep -q libm.so /proc/$$/maps && device_files nodes'");
 

@@ -12,6 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <sys/time.h>
@@ -178,6 +179,18 @@ static void after_exec(void)
     take_event(&inherited);
 }
 
+/* Nobody may trace it from here on, so the simulator has only the descriptors that it was given. */
+static void untraceable(void)
+{
+    static char buffer[8192];
+    struct ibv_pd *pd = ibv_alloc_pd(open_device());
+
+    MUST(pd && prctl(PR_SET_DUMPABLE, 0) == 0);
+    MUST(ibv_reg_mr(pd, buffer, sizeof buffer, IBV_ACCESS_LOCAL_WRITE) != NULL);
+    MUST(!ibv_reg_mr(pd, "read-only", 4, IBV_ACCESS_LOCAL_WRITE) && errno == EFAULT);
+    MUST(ibv_create_cq(pd->context, 4, NULL, ibv_create_comp_channel(pd->context), 0) != NULL);
+}
+
 static void close_everything(void)
 {
     ibv_close_device(open_device());
@@ -306,7 +319,8 @@ int main(int argc, char **argv)
         void (*run)(void);
     } cases[] = {CASE(nodes),       CASE(ordinary_files), CASE(threads_and_forks), CASE(last_close),
                  CASE(before_exec), CASE(after_exec),     CASE(close_everything),  CASE(non_blocking),
-                 CASE(signals),     CASE(cancellation),   CASE(simulator_death),   CASE(linger)};
+                 CASE(signals),     CASE(cancellation),   CASE(simulator_death),   CASE(untraceable),
+                 CASE(linger)};
 
     for (size_t i = 0; argc == 2 && i < sizeof cases / sizeof *cases; i++) {
         if (strcmp(argv[1], cases[i].name) == 0) {
