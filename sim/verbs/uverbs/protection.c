@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "verbs/uverbs/internal.h"
+#include "wire/layout.h"
 
 static int destroy_pd(struct uverbs_object *object)
 {
@@ -58,6 +59,7 @@ static struct rnicsim_ah_attr address_of(const struct ib_uverbs_ah_attr *attr)
                                       .port_num = attr->port_num};
 
     memcpy(address.grh.dgid.raw, attr->grh.dgid, sizeof attr->grh.dgid);
+    address.grh.flow_label &= FLOW_LABEL_MASK; /* UCX sets the bits above it */
     return address;
 }
 

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "verbs/uverbs/internal.h"
+#include "wire/layout.h"
 
 #define STANDARD_ATTRIBUTES (2U * RNICSIM_QP_DEST_QPN - 1)
 
@@ -24,6 +25,7 @@ static struct rnicsim_ah_attr decode_path(const struct ib_uverbs_qp_dest *from)
     struct rnicsim_ah_attr path = {PATH_FIELDS(FROM), .grh = {ROUTE_FIELDS(FROM)}};
 
     memcpy(path.grh.dgid.raw, from->dgid, sizeof from->dgid);
+    path.grh.flow_label &= FLOW_LABEL_MASK;
     return path;
 }
 
