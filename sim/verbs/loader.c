@@ -24,6 +24,7 @@ static const char *variable(const char *name)
 int loader_prepare(struct loader_settings *settings, const char *library, const char *folder)
 {
     const char *preloaded = variable("LD_PRELOAD"), *sanitizer = variable("ASAN_OPTIONS");
+    const char *segments = variable("UCX_IB_TX_MIN_SGE");
     char *link = NULL;
 
     *settings = (struct loader_settings){0};
@@ -39,6 +40,8 @@ int loader_prepare(struct loader_settings *settings, const char *library, const 
     text_append(&settings->all[2], "SYSFS_PATH=%s" PROTOCOL_SYSFS, folder);
     /* AddressSanitizer would refuse to start behind another library. */
     text_append(&settings->all[3], "ASAN_OPTIONS=verify_asan_link_order=0%s%s", *sanitizer ? ":" : "", sanitizer);
+    /* UCX asks for more segments in a request than the device allows, unless it is told not to. */
+    text_append(&settings->all[4], "UCX_IB_TX_MIN_SGE=%s", *segments ? segments : "2");
     free(link);
     return error;
 }

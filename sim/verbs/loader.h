@@ -1,7 +1,7 @@
 /* Getting the preloaded library into a program. */
 #pragma once
 
-#define LOADER_SETTING_COUNT 4
+#define LOADER_SETTING_COUNT 5
 
 /* NAME=VALUE, up to a NULL. */
 struct loader_settings {
