@@ -8,10 +8,11 @@ $(OBJ)/tests/bench/ns3_udp.o: | $(OBJ)/bench.packages
 $(BUILD)/bench/ns3_udp: $(OBJ)/tests/bench/ns3_udp.o
 	$(call say,LINK) $(CXX) $(LDFLAGS) $< -lns3-core -lns3-network -lns3-internet -lns3-point-to-point -o $@
 
-$(BUILD)/bench/floor $(BUILD)/bench/compare: $(BUILD)/bench/%: $(OBJ)/tests/bench/%.o $(OBJ)/models/base/util.o
+$(addprefix $(BUILD)/bench/,floor compare exec_stream): $(BUILD)/bench/%: $(OBJ)/tests/bench/%.o $(OBJ)/models/base/util.o
 	$(call say,LINK) $(CC) -fno-lto $(SANITIZERS) $(LDFLAGS) $^ -lisal -ljson-c -o $@
 
 .PHONY: bench-all
 
-bench-all: all $(addprefix $(BUILD)/bench/,compare floor ns3_udp)
+bench-all: all $(addprefix $(BUILD)/bench/,compare floor ns3_udp exec_stream)
 	@$(BUILD)/bench/compare $(BUILD) $(ROUNDS)
+	@$(BUILD)/bench/exec_stream $(BUILD) $(ROUNDS)

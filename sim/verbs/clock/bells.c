@@ -100,8 +100,18 @@ bool bells_need_timed_looks(const struct clock_client *client)
            (client->contexts > atomic_load(&client->page->contexts) || !client->watch.events);
 }
 
+/* While time stands still, a CQ's arming can wait for the poll that follows it. */
+static bool can_wait(const struct clock_client *client, enum bell_kind kind)
+{
+    return kind == BELL_CQ && client->clock->config.virtual_time && client_is_held(client) && !client->asks &&
+           client_due(client) == TIME_NEVER;
+}
+
 static void look_at_client(struct clock_client *client, enum bell_kind kind)
 {
+    if (can_wait(client, kind))
+        return;
+
     struct rung_set *set = &client->page->rung[kind];
     const uint64_t filled = atomic_load(&set->filled) ? atomic_exchange(&set->filled, 0) : 0;
 
@@ -128,7 +138,7 @@ bool bells_were_rung(const struct clock_client *client)
 {
     uint64_t filled = 0;
 
-    for (unsigned kind = 0; kind < BELL_KIND_COUNT; kind++)
-        filled |= atomic_load(&client->page->rung[kind].filled);
+    for (enum bell_kind kind = 0; kind < BELL_KIND_COUNT; kind++)
+        filled |= can_wait(client, kind) ? 0 : atomic_load(&client->page->rung[kind].filled);
     return filled != 0;
 }

@@ -122,6 +122,12 @@ picos_t client_due(const struct clock_client *client)
 
 static void answer(struct clock_client *client)
 {
+    /* It has gone on with no news, so it was computing. */
+    if (client->spins && !client->memory_changed && !client->event_sent) {
+        client->known_spinner = false;
+        atomic_fetch_add(&client->page->hidden,
+                         time_max(0, clock_now(client->clock) - time_max(0, believe(client, &client->page->own))));
+    }
     client->asks = false;
     client->answered = client->ticket;
     client_hold(client);
@@ -150,7 +156,9 @@ void clock_call_begins(struct clock_client *client)
 {
     if (!client)
         return;
+    client->asks = true;
     bells_look(client->clock);
+    client->asks = false;
     if (client->clock->config.virtual_time && client->host)
         client_lend_time(client, client->host);
 }

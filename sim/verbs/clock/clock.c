@@ -14,7 +14,7 @@
 #define VIRTUAL_STRIDE (2 * PICOS_PER_US)
 
 /* After a loss, an idle wait for what is due within the horizon is cut this short. */
-#define REPAIR_WAIT    PICOS_PER_MS
+#define REPAIR_WAIT    (200 * PICOS_PER_US)
 #define REPAIR_HORIZON (10 * PICOS_PER_S)
 
 #define TIMED_LOOK (200 * PICOS_PER_US)
@@ -76,7 +76,7 @@ static struct course steer_virtual_time(struct clock *clock, picos_t next)
     bool spinning = false;
 
     LIST_FOR_EACH (node, &clock->clients)
-        due = time_min(due, client_due(CLIENT_OF(node)));
+        due = time_min(due, bells_were_rung(CLIENT_OF(node)) ? 0 : client_due(CLIENT_OF(node)));
     if (due <= clock_now(clock))
         return held(0);
     if (hold != TIME_NEVER)

@@ -64,7 +64,7 @@ picos_t computing_holds(struct clock *clock)
     LIST_FOR_EACH (node, &clock->clients) {
         struct clock_client *client = CLIENT_OF(node);
 
-        if ((atomic_load(&client->page->state) & STATE_HELD) && still_computes(client, wall))
+        if (client_is_held(client) && client_due(client) == TIME_NEVER && still_computes(client, wall))
             wait = time_min(wait, client->next_inspection - wall);
     }
     return wait;

@@ -26,15 +26,23 @@ static void note_refusal(struct clock *clock, const struct event *event)
     }
 }
 
+static void note_repair(struct clock *clock)
+{
+    if (clock->losses)
+        clock->losses--;
+}
+
 static void on_event(struct listener *listener, const struct event *event)
 {
     struct clock *clock = CONTAINER_OF(listener, struct clock, listener);
 
-    if (event->kind == EVENT_RETRY || event->kind == EVENT_CM_SENT) {
-        clock->losses -= clock->losses && (event->kind == EVENT_RETRY || event->repeat);
-        return;
-    }
+    if (event->kind == EVENT_CM_SENT && event->repeat)
+        note_repair(clock);
     switch (event->reason) {
+    case REASON_SEQUENCE_NAK:
+    case REASON_IMPLIED_NAK:
+        note_repair(clock);
+        break;
     case REASON_FAULT_DROP:
     case REASON_FAULT_LOSS:
     case REASON_FAULT_BURST_LOSS:
@@ -95,8 +103,10 @@ static picos_t excuse(struct referee *referee, const struct stuck_requester *stu
     struct clock *clock = CONTAINER_OF(referee, struct clock, referee);
     struct bell *target = target_of(clock, stuck);
 
-    if (!target || !target->refusal.fresh)
+    if (!target || !target->refusal.fresh) {
+        note_repair(clock);
         return TIME_NEVER;
+    }
 
     struct refusal *refusal = &target->refusal;
     const picos_t wall = loop_wall_time(clock->loop);

@@ -56,6 +56,7 @@ struct clock_page {
     _Atomic picos_t due;
     _Atomic picos_t own;       /* the program's clock, which both sides move on */
     _Atomic picos_t simulated; /* at the last news or answer */
+    _Atomic picos_t hidden;    /* what of `own` passed while it was wrongly taken to spin */
     _Atomic picos_t poll_cost;
 };
 

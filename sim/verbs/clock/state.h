@@ -16,7 +16,7 @@ struct clock_client {
     struct host *host; /* that it last used; or NULL */
     uint32_t contexts, calls, answered;
     bool memory_changed, event_sent; /* since the last news */
-    bool asks;                       /* between the taking of `ticket` and its answer */
+    bool asks;                       /* it waits for the look that is under way */
     uint32_t ticket;
 
     /* Virtual time: what is known of a program that makes no call. Times are on the wall clock, or its CPU's. */
@@ -48,6 +48,11 @@ struct clock {
 static inline picos_t clock_now(const struct clock *clock)
 {
     return clock->world->sched.now;
+}
+
+static inline bool client_is_held(const struct clock_client *client)
+{
+    return atomic_load(&client->page->state) & STATE_HELD;
 }
 
 /* ---- clients.c ---- */

@@ -143,12 +143,11 @@ bool clock_link_ask(struct clock_page *page)
 void clock_link_keep_step(struct clock_page *page)
 {
     const picos_t own = atomic_load(&page->own);
+    const bool is_ahead = own - atomic_load(&page->simulated) > MOST_AHEAD;
 
     atomic_fetch_add(&page->actions, 1);
-    if (own - atomic_load(&page->simulated) > MOST_AHEAD) {
+    if (is_ahead)
         time_raise(&page->due, own);
-        atomic_fetch_and(&page->state, ~STATE_HELD);
-    }
-    if (!(atomic_load(&page->state) & STATE_HELD) && !simulator.dead)
+    if ((is_ahead || !(atomic_load(&page->state) & STATE_HELD)) && !simulator.dead)
         clock_link_ask(page);
 }

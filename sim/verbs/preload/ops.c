@@ -31,6 +31,7 @@ static _Thread_local struct {
     uint32_t news, polls;
     long sleep_ns;
     int64_t last_ns;
+    bool follows_arming;
 } lap __attribute__((tls_model("initial-exec")));
 
 static struct stock *stock_of(const struct ibv_context *context)
@@ -116,14 +117,22 @@ static int post_srq_recv(struct ibv_srq *srq, struct ibv_recv_wr *wr, struct ibv
                 : refuse_receives(wr, bad);
 }
 
+/* An arming that is seen before the poll which follows it raises an event for completions that were there already, and
+ * perftest takes that for a new one. So that poll wakes the simulator; it sees the arming anyway when it next moves. */
 static int req_notify_cq(struct ibv_cq *cq, int solicited_only)
 {
     struct clock_page *page = begin_post();
 
     if (!page)
         return EIO;
+
+    const int error = stock_of(cq->context)->ops.req_notify_cq(cq, solicited_only);
+
     atomic_store(&page->armed, true);
-    return end_post(page, BELL_CQ, cq, stock_of(cq->context)->ops.req_notify_cq(cq, solicited_only));
+    note_action(page);
+    clock_link_mark(page, BELL_CQ, cq);
+    lap.follows_arming = !page->virtual_time;
+    return error;
 }
 
 /* ---- Polling ---- */
@@ -138,11 +147,19 @@ static bool follows_at_once(void)
     return lap.last_ns - last < BACK_TO_BACK_NS;
 }
 
+static void report_arming(struct clock_page *page)
+{
+    if (lap.follows_arming)
+        clock_link_wake(page);
+    lap.follows_arming = false;
+}
+
 /* `state` was read before the CQ. */
 static void found_nothing(struct clock_page *page, const struct ibv_cq *cq, uint32_t state)
 {
     const bool spins = page->virtual_time || follows_at_once();
 
+    report_arming(page);
     if (!spins || !lap.first || lap.news != state / STATE_NEWS || lap.polls == LONGEST_LAP) {
         lap.first = cq;
         lap.news = state / STATE_NEWS;
@@ -168,6 +185,7 @@ static void found(struct clock_page *page, const struct ibv_cq *cq, int count)
     }
     note_action(page);
     clock_link_mark(page, BELL_CQ, cq);
+    report_arming(page);
 }
 
 /* Completions that were written before the simulator went are still delivered. */

@@ -43,7 +43,7 @@ void virtual_time_start(struct clock_page *page)
         return;
     for (clockid_t id = 0; id < CLOCK_COUNT; id++)
         clocks.real_ns[id] = real_ns(id);
-    clocks.origin = atomic_load(&page->own);
+    clocks.origin = atomic_load(&page->own) - atomic_load(&page->hidden);
     clocks.page = page;
     counter_start(page->ticks_per_ps);
 }
@@ -66,7 +66,7 @@ picos_t virtual_time_read(void)
     const picos_t step = atomic_fetch_add(&clocks.readings, 1) < SMALL_STEPS ? SMALL_STEP : LARGE_STEP;
 
     clock_link_keep_step(page);
-    return atomic_fetch_add(&page->own, step) + step - clocks.origin;
+    return atomic_fetch_add(&page->own, step) + step - atomic_load(&page->hidden) - clocks.origin;
 }
 
 static struct timespec timespec_of(int64_t ns)
