@@ -113,8 +113,11 @@ struct cm_census {
 
 struct cm_census cm_census(const struct cm *cm);
 
-/* For a simulation that knows why an answer is late. Stops the timer of the id's REQ, REP, DREQ or SIDR_REQ, or starts
- * it afresh with all its retries. A pause ends with the wait. Any other id, or none, is left alone. */
+/* Whether there is such an id, and its REQ, REP, DREQ or SIDR_REQ is unanswered. */
+bool cm_awaits_answer(const struct cm *cm, uint32_t local_id);
+
+/* For a simulation that knows why that answer is late. Stops the id's timer, or starts it afresh with all its retries.
+ * A pause ends with the wait. An id that awaits nothing is left alone. */
 void cm_pause_retries(struct cm *cm, uint32_t local_id, bool paused);
 
 /* Ids */

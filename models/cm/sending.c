@@ -88,13 +88,20 @@ void cm_stretch_wait(struct cm_id *id, uint8_t service_timeout)
     await_answer(id, wait);
 }
 
-void cm_pause_retries(struct cm *cm, uint32_t local_id, bool paused)
+bool cm_awaits_answer(const struct cm *cm, uint32_t local_id)
 {
     const uint64_t asking = BIT(CM_REQ_SENT) | BIT(CM_MRA_REQ_RCVD) | BIT(CM_REP_SENT) | BIT(CM_MRA_REP_RCVD) |
                             BIT(CM_DREQ_SENT) | BIT(CM_SIDR_REQ_SENT);
+    const struct cm_id *id = cm_find_id(cm, local_id);
+
+    return id && asking & BIT(id->state);
+}
+
+void cm_pause_retries(struct cm *cm, uint32_t local_id, bool paused)
+{
     struct cm_id *id = cm_find_id(cm, local_id);
 
-    if (!id || !(asking & BIT(id->state)) || id->paused == paused)
+    if (!cm_awaits_answer(cm, local_id) || id->paused == paused)
         return;
     id->paused = paused;
     id->retries_left = id->terms.max_cm_retries;

@@ -259,6 +259,7 @@ TEST(ucma, nothing_is_repeated_while_a_program_thinks)
     CHECK(ucma_needs_real_time(rig.ucma));
     ucma_pass(&rig, AN_HOUR);
     CHECK_EQ((int)expect_event(active, DISCONNECTED).status, -ETIMEDOUT);
+    CHECK(!ucma_needs_real_time(rig.ucma));
     ucma_rig_close(&rig);
 }
 

@@ -51,6 +51,7 @@ static void free_id(struct ucma_id *id, bool is_over)
     cm_table_remove(&id->by_port);
     id_return(&ucma->ids, id->handle);
     list_remove(&id->link);
+    list_remove(&id->lingering_link);
     fifo_release(&id->turned_away);
     free(id->listeners);
     free(id);

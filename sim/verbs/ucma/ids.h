@@ -28,7 +28,7 @@ struct ucma {
     struct id_pool ids, joins; /* by handle */
     struct cm_table ports;     /* by (port space, port) */
     uint32_t next_port;
-    uint32_t real_time_ids; /* see ucma_needs_real_time() */
+    struct list lingering; /* see ucma_needs_real_time() */
 };
 
 struct ucma_channel {
@@ -80,7 +80,8 @@ struct ucma_id {
     uint32_t backlog;                 /* how many more requests may be unread */
     struct fifo turned_away;          /* of struct ucma_sender */
 
-    bool owes_answer, needs_real_time;
+    bool owes_answer;
+    struct list lingering_link;
     struct ucma_sender creditor;
 };
 

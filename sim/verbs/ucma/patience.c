@@ -12,29 +12,32 @@ static struct ucma_sender sender_to(const struct rnicsim_cm_id *cm)
     return (struct ucma_sender){peer.host, cm_id_remote(cm->core)};
 }
 
-static void pause_sender(const struct ucma *ucma, struct ucma_sender sender, bool paused)
+/* NULL for a real peer. */
+static struct cm *endpoint_of(const struct ucma *ucma, struct ucma_sender sender)
 {
     const struct world *world = ucma->config.devices->driver->host->world;
     const struct rnicsim_device *device = sender.host < world->host_count ? world->devices[sender.host] : NULL;
     const struct agent *agent = device ? agent_of(device) : NULL;
 
-    if (agent && !ucma->config.programs_can_be_late)
-        cm_pause_retries(agent->cm, sender.comm_id, paused);
+    return agent ? agent->cm : NULL;
 }
 
-static void set_debt(struct ucma_id *id, bool owes_answer, bool needs_real_time)
+static void pause_sender(const struct ucma *ucma, struct ucma_sender sender, bool paused)
 {
-    struct ucma *ucma = id->channel->ucma;
+    struct cm *cm = endpoint_of(ucma, sender);
 
-    ucma->real_time_ids += needs_real_time;
-    ucma->real_time_ids -= id->needs_real_time;
-    id->needs_real_time = needs_real_time;
+    if (cm && !ucma->config.programs_can_be_late)
+        cm_pause_retries(cm, sender.comm_id, paused);
+}
+
+static void set_debt(struct ucma_id *id, bool owes_answer)
+{
     if (owes_answer == id->owes_answer)
         return;
     if (owes_answer)
         id->creditor = sender_to(id->cm);
     id->owes_answer = owes_answer;
-    pause_sender(ucma, id->creditor, owes_answer);
+    pause_sender(id->channel->ucma, id->creditor, owes_answer);
 }
 
 /* Some correct programs never answer a DREQ, and count on its timing out. So that debt ends when the event is read. */
@@ -45,13 +48,15 @@ void ucma_review_debt(struct ucma_id *id)
     const enum cm_state state = id->cm ? cm_id_state(id->cm->core) : CM_IDLE;
     const bool knows_of_end = id->stage == UCMA_DISCONNECTED && !id->events_unread;
 
-    set_debt(id, asked & BIT(state) || (state == CM_DREQ_RCVD && !knows_of_end),
-             state == CM_TIMEWAIT || (state == CM_DREQ_RCVD && knows_of_end));
+    set_debt(id, asked & BIT(state) || (state == CM_DREQ_RCVD && !knows_of_end));
+    list_remove(&id->lingering_link);
+    if (state == CM_TIMEWAIT || (state == CM_DREQ_RCVD && knows_of_end))
+        list_append(&id->channel->ucma->lingering, &id->lingering_link);
 }
 
 void ucma_forgive_debts(struct ucma_id *id)
 {
-    set_debt(id, false, false);
+    set_debt(id, false);
     ucma_readmit(id);
 }
 
@@ -75,5 +80,13 @@ void ucma_readmit(struct ucma_id *listener)
 
 bool ucma_needs_real_time(const struct ucma *ucma)
 {
-    return ucma->real_time_ids != 0;
+    LIST_FOR_EACH (node, &ucma->lingering) {
+        const struct rnicsim_cm_id *id = CONTAINER_OF(node, struct ucma_id, lingering_link)->cm;
+        const struct ucma_sender sender = sender_to(id);
+        const struct cm *cm = endpoint_of(ucma, sender);
+
+        if (cm_id_state(id->core) == CM_TIMEWAIT || (cm && cm_awaits_answer(cm, sender.comm_id)))
+            return true;
+    }
+    return false;
 }

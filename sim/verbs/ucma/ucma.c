@@ -158,6 +158,7 @@ struct ucma *ucma_create(const struct ucma_config *config)
     struct ucma *ucma = must_calloc(1, sizeof *ucma);
 
     *ucma = (struct ucma){.config = *config, .ids.limit = MOST_HANDLES, .joins.limit = MOST_HANDLES};
+    list_init(&ucma->lingering);
     return ucma;
 }
 
