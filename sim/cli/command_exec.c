@@ -123,7 +123,7 @@ static enum exit_status run_in_folder(const struct live_run *run, struct bridge_
         .words = run->arguments->words,
     };
     char *library = cli_installed_path(LIBRARY);
-    const int error = loader_prepare(&execution.settings, library, config.folder);
+    const int error = loader_prepare(&execution.settings, library, config.folder, config.provider);
     enum exit_status status = EXIT_ENVIRONMENT;
 
     if (error)

@@ -21,7 +21,8 @@ static const char *variable(const char *name)
     return value ? value : "";
 }
 
-int loader_prepare(struct loader_settings *settings, const char *library, const char *folder)
+int loader_prepare(struct loader_settings *settings, const char *library, const char *folder,
+                   enum verbs_provider provider)
 {
     const char *preloaded = variable("LD_PRELOAD"), *sanitizer = variable("ASAN_OPTIONS");
     const char *segments = variable("UCX_IB_TX_MIN_SGE");
@@ -42,6 +43,9 @@ int loader_prepare(struct loader_settings *settings, const char *library, const 
     text_append(&settings->all[3], "ASAN_OPTIONS=verify_asan_link_order=0%s%s", *sanitizer ? ":" : "", sanitizer);
     /* UCX asks for more segments in a request than the device allows, unless it is told not to. */
     text_append(&settings->all[4], "UCX_IB_TX_MIN_SGE=%s", *segments ? segments : "2");
+    /* Its check of a datagram's destination drops all that come over IPv4. */
+    if (provider == VERBS_PROVIDER_RXE && !getenv("UCX_UD_ETH_DGID_CHECK"))
+        text_append(&settings->all[5], "UCX_UD_ETH_DGID_CHECK=n");
     free(link);
     return error;
 }

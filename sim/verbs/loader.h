@@ -1,7 +1,9 @@
 /* Getting the preloaded library into a program. */
 #pragma once
 
-#define LOADER_SETTING_COUNT 5
+#include "verbs/device.h"
+
+#define LOADER_SETTING_COUNT 6
 
 /* NAME=VALUE, up to a NULL. */
 struct loader_settings {
@@ -9,7 +11,8 @@ struct loader_settings {
 };
 
 /* What a program needs in its environment, beside this process's. 0 or a negative errno. Release it either way. */
-int loader_prepare(struct loader_settings *settings, const char *library, const char *folder);
+int loader_prepare(struct loader_settings *settings, const char *library, const char *folder,
+                   enum verbs_provider provider);
 void loader_release(struct loader_settings *settings);
 
 /* The path of a program, looked for as a shell would; NULL if there is none. Release it with free(). */
