@@ -62,6 +62,8 @@ static inline void create_qp(struct end *end, struct shape shape)
                                        .pd = end->pd,
                                        .send_ops_flags = IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_SEND_WITH_IMM};
 
+    if (shape.type == IBV_QPT_RC)
+        attr.send_ops_flags |= IBV_QP_EX_WITH_ATOMIC_WRITE;
     MUST((end->qp = ibv_create_qp_ex(end->context, &attr)) != NULL);
     MUST(attr.cap.max_send_wr == depth || !is_rxe);
 }
