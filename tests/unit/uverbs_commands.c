@@ -7,6 +7,7 @@
 
 #include "driver/objects.h"
 #include "uverbs_fixture.h"
+#include "verbs/uverbs/channel.h"
 
 #define PAGE         ((size_t)4096)
 #define REMOTE_WRITE (RNICSIM_ACCESS_LOCAL_WRITE | RNICSIM_ACCESS_REMOTE_WRITE)
@@ -283,6 +284,57 @@ TEST(uverbs, a_destroy_counts_the_events_read_and_takes_back_the_rest)
     uverbs_raise_completion(cqs[1]);
     REQUIRE_EQ(ASK(&user, DESTROY_CQ, destroy_cq, &gone, .cq_handle = second), 0);
     CHECK_EQ(gone.comp_events_reported, EACH);
+    user_close(&user);
+    bench_close(&bench);
+}
+
+TEST(uverbs, events_that_found_the_pipe_full_follow_when_it_is_read)
+{
+    enum {
+        EVENTS = 20000
+    };
+    struct rig rig;
+    struct event_source source = {0};
+    uint64_t event, next = 0;
+    int fd;
+
+    rig_open(&rig, NULL);
+
+    struct loop *loop = loop_create(&rig.world->sched);
+
+    REQUIRE_EQ(uverbs_channel_create(loop, sizeof event, &source.channel, &fd), 0);
+    REQUIRE(!uverbs_channel_hold(source.channel) && !fcntl(fd, F_SETFL, O_NONBLOCK));
+    for (; source.user_handle < EVENTS; source.user_handle++)
+        event_source_raise(&source, 0);
+    CHECK(source.channel->backlog.count > 0);
+    for (unsigned round = 0; round < 1000 && next < EVENTS; round++) {
+        while (read(fd, &event, sizeof event) > 0)
+            REQUIRE_EQ(event, next++);
+        rig_run_for(&rig, PICOS_PER_MS);
+    }
+    CHECK_EQ(next, EVENTS);
+    uverbs_channel_destroy(source.channel);
+    close(fd);
+    loop_destroy(loop);
+    rig_close(&rig);
+}
+
+TEST(uverbs, a_failed_allocation_fails_one_command)
+{
+    const struct host_fault fault = {POINT_ALLOCATION, HOST_FAULT_FAIL, HOST_FAULT_ANY_KIND, .nth = 1, .times = 2};
+    struct bench bench;
+    struct ib_uverbs_reg_mr_resp mr;
+    struct ib_uverbs_create_cq_resp cq;
+
+    bench_open(&bench, &plain_provider, NULL);
+
+    struct user user = user_open(&bench);
+
+    host_faults_add(&bench.rig.a.host->faults, &fault);
+    CHECK_EQ(reg_mr(&user, &cq, sizeof cq, 0, &mr), -ENOMEM);
+    CHECK_EQ(ASK(&user, CREATE_CQ, create_cq, &cq, .cqe = 1, .comp_channel = -1), -ENOMEM);
+    CHECK_EQ(reg_mr(&user, &cq, sizeof cq, 0, &mr), 0);
+    CHECK_EQ(mr.mr_handle, 2); /* after the PD and the CQ */
     user_close(&user);
     bench_close(&bench);
 }

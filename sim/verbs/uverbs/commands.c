@@ -185,8 +185,6 @@ static int run(struct uverbs_file *file, const struct method *method, const stru
                                      .reply_address = core->out,
                                      .udata = udata};
 
-    if (file->async && file->provider->catch_up)
-        file->provider->catch_up(&file->context);
     error = method->handler(&command);
     return error ? error : copy_out(process, core->out, reply, command.reply_length);
 }

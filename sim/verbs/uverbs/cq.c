@@ -105,7 +105,7 @@ int uverbs_resize_cq(struct uverbs_command *command)
     const struct uverbs_provider *provider = command->file->provider;
     const struct ib_uverbs_resize_cq *request = command->request;
     struct ib_uverbs_resize_cq_resp *reply = command->reply;
-    struct uverbs_cq *cq = object_of_handle(command->file, &cq_kind, request->cq_handle);
+    struct uverbs_cq *cq = uobject_find(command->file, &cq_kind, request->cq_handle);
 
     if (!provider->resize_cq)
         return -EOPNOTSUPP;
@@ -122,7 +122,7 @@ int uverbs_req_notify_cq(struct uverbs_command *command)
 {
     const struct uverbs_provider *provider = command->file->provider;
     const struct ib_uverbs_req_notify_cq *request = command->request;
-    struct uverbs_cq *cq = object_of_handle(command->file, &cq_kind, request->cq_handle);
+    struct uverbs_cq *cq = uobject_find(command->file, &cq_kind, request->cq_handle);
 
     if (!provider->req_notify_cq)
         return -EOPNOTSUPP;
@@ -133,7 +133,7 @@ int uverbs_destroy_cq(struct uverbs_command *command)
 {
     const struct ib_uverbs_destroy_cq *request = command->request;
     struct ib_uverbs_destroy_cq_resp *reply = command->reply;
-    struct cq_handle *handle = object_of_handle(command->file, &cq_kind, request->cq_handle);
+    struct cq_handle *handle = uobject_find(command->file, &cq_kind, request->cq_handle);
 
     if (handle)
         handle->events_read = &reply->comp_events_reported;

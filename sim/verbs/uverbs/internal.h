@@ -60,10 +60,10 @@ void *uobject_create(const struct uverbs_command *command, const struct uverbs_k
 int uobject_cancel(struct uverbs_object *object, int error);
 
 /* NULL unless the file has one of this kind. */
-void *object_of_handle(const struct uverbs_file *file, const struct uverbs_kind *kind, uint32_t handle);
+void *uobject_find(const struct uverbs_file *file, const struct uverbs_kind *kind, uint32_t handle);
 
 /* Blocks. Stores how many asynchronous events the program has read, unless `async_events` is NULL. */
-int uverbs_object_destroy(struct uverbs_object *object, uint32_t *async_events);
+int uobject_destroy(struct uverbs_object *object, uint32_t *async_events);
 int uobject_destroy_handle(struct uverbs_file *file, const struct uverbs_kind *kind, uint32_t handle,
                            uint32_t *async_events);
 

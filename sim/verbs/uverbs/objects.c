@@ -73,9 +73,9 @@ void *uobject_create(const struct uverbs_command *command, const struct uverbs_k
     return object;
 }
 
-static void forget(struct uverbs_object *object)
+static void forget(struct uverbs_file *file, struct uverbs_object *object)
 {
-    id_return(&file_of(object)->handles, object->handle);
+    id_return(&file->handles, object->handle);
     drop_window(object->window);
     free(object);
 }
@@ -83,25 +83,25 @@ static void forget(struct uverbs_object *object)
 int uobject_cancel(struct uverbs_object *object, int error)
 {
     event_source_withdraw(&object->async);
-    forget(object);
+    forget(file_of(object), object);
     return error;
 }
 
-void *object_of_handle(const struct uverbs_file *file, const struct uverbs_kind *kind, uint32_t handle)
+void *uobject_find(const struct uverbs_file *file, const struct uverbs_kind *kind, uint32_t handle)
 {
     struct uverbs_object *object = id_owner(&file->handles, handle);
 
     return object && object->kind == kind ? object : NULL;
 }
 
-static void discard(struct uverbs_object *object)
+static void discard(struct uverbs_file *file, struct uverbs_object *object)
 {
     if (object->kind->release)
         object->kind->release(object);
-    forget(object);
+    forget(file, object);
 }
 
-int uverbs_object_destroy(struct uverbs_object *object, uint32_t *async_events)
+int uobject_destroy(struct uverbs_object *object, uint32_t *async_events)
 {
     const int error = object->kind->destroy(object);
 
@@ -110,7 +110,7 @@ int uverbs_object_destroy(struct uverbs_object *object, uint32_t *async_events)
     event_source_withdraw(&object->async);
     if (async_events)
         *async_events = object->async.raised;
-    discard(object);
+    discard(file_of(object), object);
     return 0;
 }
 
@@ -121,16 +121,16 @@ int uobject_destroy_handle(struct uverbs_file *file, const struct uverbs_kind *k
 
     if (!object)
         return -ENOENT;
-    return object->kind == kind ? uverbs_object_destroy(object, async_events) : -EINVAL;
+    return object->kind == kind ? uobject_destroy(object, async_events) : -EINVAL;
 }
 
-static bool destroy_abandoned(struct uverbs_object *object)
+static bool destroy_abandoned(struct uverbs_file *file, struct uverbs_object *object)
 {
     const struct uverbs_kind *kind = object->kind;
 
     for (unsigned attempt = 0; attempt < DESTROY_ATTEMPTS; attempt++) {
         if ((!kind->abandon || !kind->abandon(object)) && !kind->destroy(object)) {
-            discard(object);
+            discard(file, object);
             return true;
         }
     }
@@ -142,9 +142,9 @@ bool uobjects_destroy_all(struct uverbs_file *file)
 {
     for (size_t i = 0; i < ARRAY_SIZE(destruction_order); i++) {
         for (uint32_t handle = 0; handle < file->handles.owner_count; handle++) {
-            struct uverbs_object *object = object_of_handle(file, destruction_order[i], handle);
+            struct uverbs_object *object = uobject_find(file, destruction_order[i], handle);
 
-            if (object && !destroy_abandoned(object))
+            if (object && !destroy_abandoned(file, object))
                 return false;
         }
     }
@@ -155,10 +155,10 @@ void uobjects_discard_all(struct uverbs_file *file)
 {
     for (size_t i = 0; i < ARRAY_SIZE(destruction_order); i++) {
         for (uint32_t handle = 0; handle < file->handles.owner_count; handle++) {
-            struct uverbs_object *object = object_of_handle(file, destruction_order[i], handle);
+            struct uverbs_object *object = uobject_find(file, destruction_order[i], handle);
 
             if (object)
-                discard(object);
+                discard(file, object);
         }
     }
 }

@@ -27,7 +27,7 @@ int uverbs_alloc_pd(struct uverbs_command *command)
     reply->pd_handle = pd->object.handle;
     error = file->provider->alloc_pd ? file->provider->alloc_pd(pd, &command->udata) : 0;
     if (error)
-        (void)uverbs_object_destroy(&pd->object, NULL);
+        (void)uobject_destroy(&pd->object, NULL);
     return error;
 }
 
@@ -68,7 +68,7 @@ int uverbs_create_ah(struct uverbs_command *command)
     struct uverbs_file *file = command->file;
     const struct ib_uverbs_create_ah *request = command->request;
     struct ib_uverbs_create_ah_resp *reply = command->reply;
-    struct uverbs_pd *pd = object_of_handle(file, &pd_kind, request->pd_handle);
+    struct uverbs_pd *pd = uobject_find(file, &pd_kind, request->pd_handle);
 
     if (!pd || request->attr.port_num != UVERBS_PORT)
         return -EINVAL;
@@ -87,7 +87,7 @@ int uverbs_create_ah(struct uverbs_command *command)
     reply->ah_handle = ah->object.handle;
     error = file->provider->create_ah ? file->provider->create_ah(ah, &command->udata) : 0;
     if (error)
-        (void)uverbs_object_destroy(&ah->object, NULL);
+        (void)uobject_destroy(&ah->object, NULL);
     return error;
 }
 
@@ -100,5 +100,5 @@ int uverbs_destroy_ah(struct uverbs_command *command)
 
 struct uverbs_ah *uverbs_find_ah(const struct uverbs_context *context, uint32_t handle)
 {
-    return object_of_handle(CONTAINER_OF(context, struct uverbs_file, context), &ah_kind, handle);
+    return uobject_find(CONTAINER_OF(context, struct uverbs_file, context), &ah_kind, handle);
 }

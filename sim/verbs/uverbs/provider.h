@@ -149,9 +149,6 @@ struct uverbs_provider {
     /* In place of rnicsim_destroy_qp(). */
     int (*destroy_qp)(struct uverbs_qp *qp);
     void (*free_qp)(struct uverbs_qp *qp);
-
-    /* Before every command of a context: take what its rings hold, so that the command comes after it. */
-    void (*catch_up)(struct uverbs_context *context);
 };
 
 /* Each may be called from inside a step. */

@@ -66,10 +66,10 @@ static bool describe_queues(const struct uverbs_file *file, const struct ib_uver
 
     qp->type = request->qp_type;
     qp->signal_all = request->sq_sig_all;
-    qp->pd = object_of_handle(file, &pd_kind, request->pd_handle);
-    qp->send_cq = object_of_handle(file, &cq_kind, request->send_cq_handle);
-    qp->recv_cq = receives ? object_of_handle(file, &cq_kind, request->recv_cq_handle) : NULL;
-    qp->srq = shares ? object_of_handle(file, &srq_kind, request->srq_handle) : NULL;
+    qp->pd = uobject_find(file, &pd_kind, request->pd_handle);
+    qp->send_cq = uobject_find(file, &cq_kind, request->send_cq_handle);
+    qp->recv_cq = receives ? uobject_find(file, &cq_kind, request->recv_cq_handle) : NULL;
+    qp->srq = shares ? uobject_find(file, &srq_kind, request->srq_handle) : NULL;
     *cap = (struct rnicsim_qp_cap){.max_send_wr = request->max_send_wr,
                                    .max_recv_wr = receives && !shares ? request->max_recv_wr : 0,
                                    .max_send_sge = request->max_send_sge,
@@ -126,7 +126,7 @@ static int create_qp(struct uverbs_command *command, const struct ib_uverbs_ex_c
         return -ENOMEM;
     handle->qp.object.async.user_handle = request->user_handle;
     if (request->qp_type == RNICSIM_QPT_XRC_RECV) {
-        struct uverbs_xrcd *xrcd = object_of_handle(command->file, &xrcd_kind, request->pd_handle);
+        struct uverbs_xrcd *xrcd = uobject_find(command->file, &xrcd_kind, request->pd_handle);
 
         error = xrcd ? target_create(handle, xrcd) : -EINVAL;
     } else {
@@ -162,7 +162,7 @@ int uverbs_ex_create_qp(struct uverbs_command *command)
 int uverbs_open_qp(struct uverbs_command *command)
 {
     const struct ib_uverbs_open_qp *request = command->request;
-    struct uverbs_xrcd *xrcd = object_of_handle(command->file, &xrcd_kind, request->pd_handle);
+    struct uverbs_xrcd *xrcd = uobject_find(command->file, &xrcd_kind, request->pd_handle);
 
     if (!xrcd || request->qp_type != RNICSIM_QPT_XRC_RECV)
         return -EINVAL;
@@ -187,7 +187,7 @@ int uverbs_post_send(struct uverbs_command *command)
 {
     const struct uverbs_provider *provider = command->file->provider;
     const struct ib_uverbs_post_send *request = command->request;
-    struct qp_handle *handle = object_of_handle(command->file, &qp_kind, request->qp_handle);
+    struct qp_handle *handle = uobject_find(command->file, &qp_kind, request->qp_handle);
 
     if (!provider->ring_send || request->wr_count)
         return -EOPNOTSUPP;
@@ -197,7 +197,7 @@ int uverbs_post_send(struct uverbs_command *command)
 static int change_membership(const struct uverbs_command *command, uint32_t qp_handle, const uint8_t *raw_gid,
                              uint16_t lid, int (*verb)(struct rnicsim_qp *, const struct rnicsim_gid *, uint16_t))
 {
-    const struct uverbs_qp *qp = object_of_handle(command->file, &qp_kind, qp_handle);
+    const struct uverbs_qp *qp = uobject_find(command->file, &qp_kind, qp_handle);
     struct rnicsim_gid gid;
 
     memcpy(gid.raw, raw_gid, sizeof gid.raw);

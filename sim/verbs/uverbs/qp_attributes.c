@@ -62,7 +62,7 @@ int uverbs_modify_qp(struct uverbs_command *command)
 {
     const struct uverbs_provider *provider = command->file->provider;
     const struct ib_uverbs_modify_qp *from = command->request;
-    struct qp_handle *handle = object_of_handle(command->file, &qp_kind, from->qp_handle);
+    struct qp_handle *handle = uobject_find(command->file, &qp_kind, from->qp_handle);
 
     if (from->attr_mask & ~STANDARD_ATTRIBUTES)
         return -EOPNOTSUPP;
@@ -97,7 +97,7 @@ int uverbs_query_qp(struct uverbs_command *command)
 {
     const struct ib_uverbs_query_qp *request = command->request;
     struct ib_uverbs_query_qp_resp *reply = command->reply;
-    const struct uverbs_qp *qp = object_of_handle(command->file, &qp_kind, request->qp_handle);
+    const struct uverbs_qp *qp = uobject_find(command->file, &qp_kind, request->qp_handle);
     struct rnicsim_qp_attr attr;
     const struct rnicsim_qp_attr *from = &attr;
     const int error = qp ? rnicsim_query_qp(qp->qp, &attr) : -EINVAL;

@@ -131,7 +131,7 @@ int uverbs_reg_mr(struct uverbs_command *command)
 {
     const struct ib_uverbs_reg_mr *request = command->request;
     struct ib_uverbs_reg_mr_resp *reply = command->reply;
-    const struct registration wanted = {.pd = object_of_handle(command->file, &pd_kind, request->pd_handle),
+    const struct registration wanted = {.pd = uobject_find(command->file, &pd_kind, request->pd_handle),
                                         .start = request->start,
                                         .length = request->length,
                                         .iova = request->hca_va,
@@ -163,7 +163,7 @@ int uverbs_rereg_mr(struct uverbs_command *command)
 {
     const struct ib_uverbs_rereg_mr *request = command->request;
     struct ib_uverbs_rereg_mr_resp *reply = command->reply;
-    struct region *region = object_of_handle(command->file, &mr_kind, request->mr_handle), *other;
+    struct region *region = uobject_find(command->file, &mr_kind, request->mr_handle), *other;
 
     if (!region || !request->flags)
         return -EINVAL;
@@ -181,7 +181,7 @@ int uverbs_rereg_mr(struct uverbs_command *command)
         wanted.iova = request->hca_va;
     }
     if (request->flags & REREG_PD)
-        wanted.pd = object_of_handle(command->file, &pd_kind, request->pd_handle);
+        wanted.pd = uobject_find(command->file, &pd_kind, request->pd_handle);
     if (request->flags & REREG_ACCESS)
         wanted.access = request->access_flags;
 
@@ -190,10 +190,10 @@ int uverbs_rereg_mr(struct uverbs_command *command)
     if (error)
         return error;
     swap_registrations(region, other);
-    error = uverbs_object_destroy(&other->object, NULL);
+    error = uobject_destroy(&other->object, NULL);
     if (error) {
         swap_registrations(region, other);
-        (void)uverbs_object_destroy(&other->object, NULL); /* or else it goes with the file */
+        (void)uobject_destroy(&other->object, NULL); /* or else it goes with the file */
     }
     reply->lkey = reply->rkey = region->key;
     return error;
@@ -211,7 +211,7 @@ int uverbs_alloc_mw(struct uverbs_command *command)
     struct uverbs_file *file = command->file;
     const struct ib_uverbs_alloc_mw *request = command->request;
     struct ib_uverbs_alloc_mw_resp *reply = command->reply;
-    const struct uverbs_pd *pd = object_of_handle(file, &pd_kind, request->pd_handle);
+    const struct uverbs_pd *pd = uobject_find(file, &pd_kind, request->pd_handle);
 
     if (!pd || (request->mw_type != WINDOW_TYPE_1 && request->mw_type != WINDOW_TYPE_2))
         return -EINVAL;

@@ -36,9 +36,9 @@ static int create_srq(struct uverbs_command *command, const struct ib_uverbs_cre
     struct uverbs_file *file = command->file;
     struct ib_uverbs_create_srq_resp *reply = command->reply;
     const bool xrc = request->srq_type == SRQ_XRC;
-    const struct uverbs_pd *pd = object_of_handle(file, &pd_kind, request->pd_handle);
-    struct uverbs_xrcd *xrcd = xrc ? object_of_handle(file, &xrcd_kind, request->xrcd_handle) : NULL;
-    struct uverbs_cq *cq = xrc ? object_of_handle(file, &cq_kind, request->cq_handle) : NULL;
+    const struct uverbs_pd *pd = uobject_find(file, &pd_kind, request->pd_handle);
+    struct uverbs_xrcd *xrcd = xrc ? uobject_find(file, &xrcd_kind, request->xrcd_handle) : NULL;
+    struct uverbs_cq *cq = xrc ? uobject_find(file, &cq_kind, request->cq_handle) : NULL;
 
     if (request->srq_type > SRQ_XRC)
         return request->srq_type == SRQ_TAG_MATCHING ? -EOPNOTSUPP : -EINVAL;
@@ -100,7 +100,7 @@ int uverbs_modify_srq(struct uverbs_command *command)
     const struct uverbs_provider *provider = command->file->provider;
     const struct ib_uverbs_modify_srq *request = command->request;
     const struct rnicsim_srq_attr attr = {.max_wr = request->max_wr, .srq_limit = request->srq_limit};
-    struct uverbs_srq *srq = object_of_handle(command->file, &srq_kind, request->srq_handle);
+    struct uverbs_srq *srq = uobject_find(command->file, &srq_kind, request->srq_handle);
 
     if (!srq)
         return -EINVAL;
@@ -113,7 +113,7 @@ int uverbs_query_srq(struct uverbs_command *command)
 {
     const struct ib_uverbs_query_srq *request = command->request;
     struct ib_uverbs_query_srq_resp *reply = command->reply;
-    const struct srq_handle *handle = object_of_handle(command->file, &srq_kind, request->srq_handle);
+    const struct srq_handle *handle = uobject_find(command->file, &srq_kind, request->srq_handle);
     struct rnicsim_srq_attr attr;
     const int error = handle ? rnicsim_query_srq(handle->srq.srq, &attr) : -EINVAL;
 
