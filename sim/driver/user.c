@@ -51,3 +51,13 @@ void driver_ring_user_cq(struct rnicsim_cq *cq, uint64_t value)
     else if (!cq->gone)
         device_ring(cq->device, QED_DOORBELL_CQ, 8, value);
 }
+
+bool driver_user_cq_has_entry(const struct rnicsim_cq *cq, uint32_t consumed)
+{
+    const uint32_t slots = cq->capacity + 1;
+    const uint64_t address = cq->ring.memory.address + (uint64_t)(consumed % slots) * QED_CQE_BYTES + QED_CQE_FLAGS;
+    uint8_t flags;
+
+    return window_read(&cq->device->host->windows, address, &flags, sizeof flags) == WINDOW_MOVED &&
+           (flags & QED_CQE_PHASE) != consumed / slots % 2;
+}

@@ -42,3 +42,6 @@ uint16_t driver_queue_icid(const struct rnicsim_qp *qp, bool receive);
  * `value` names another queue is reported as a mistake and dropped. */
 void driver_ring_user_queue(struct rnicsim_qp *qp, bool receive, uint64_t value);
 void driver_ring_user_cq(struct rnicsim_cq *cq, uint64_t value);
+
+/* Whether the ring holds a CQE after the first `consumed`. Exact for the CQ's first 2^32 entries. */
+bool driver_user_cq_has_entry(const struct rnicsim_cq *cq, uint32_t consumed);

@@ -19,7 +19,7 @@ static void start_uverbs(const struct devices *devices, struct verbs_device *dev
     struct uverbs_device_config config = {
         .driver = device->driver,
         .provider = rxe ? &rxe_provider : &qedr_provider,
-        .provider_context = rxe ? devices->rxe : NULL,
+        .provider_context = rxe ? (void *)devices->rxe : devices->qedr,
         .loop = loop,
     };
 
@@ -42,8 +42,9 @@ static struct verbs_device describe(const struct world *world, uint32_t host, en
 void devices_start(struct devices *devices, const struct scenario *scenario, struct world *world, struct loop *loop,
                    enum verbs_provider provider)
 {
-    *devices =
-        (struct devices){.all = must_calloc(world->host_count, sizeof *devices->all), .rxe = rxe_create(&world->sched)};
+    *devices = (struct devices){.all = must_calloc(world->host_count, sizeof *devices->all),
+                                .qedr = qedr_create(&world->sched),
+                                .rxe = rxe_create(&world->sched)};
     for (uint32_t host = 0; host < world->host_count; host++) {
         if (!world->devices[host])
             continue;
@@ -58,6 +59,7 @@ void devices_stop(struct devices *devices)
     ucma_destroy(devices->ucma);
     for (uint32_t i = 0; i < devices->count; i++)
         uverbs_device_destroy(devices->all[i].uverbs);
+    qedr_destroy(devices->qedr);
     rxe_destroy(devices->rxe);
     free(devices->all);
 }

@@ -10,6 +10,7 @@
 struct devices {
     struct verbs_device *all;
     uint32_t count;
+    struct qedr *qedr;
     struct rxe *rxe;
     struct ucma *ucma;
 };

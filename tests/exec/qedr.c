@@ -127,6 +127,12 @@ TEST(qedr, a_full_cq_loses_nothing_and_a_reset_starts_the_counts_afresh)
     CHECK_PASSED(exec_script("", "qedr_rings full_cq_with_srq && qedr_rings reset"));
 }
 
+TEST(qedr, an_arm_raises_a_second_event_only_if_no_poll_follows)
+{
+    REQUIRE_EXEC();
+    CHECK_PASSED(exec_script("", "qedr_rings events"));
+}
+
 TEST(qedr, slow_thousands_of_qps_work_and_counts_wrap)
 {
     REQUIRE_SLOW_EXEC();

@@ -4,6 +4,7 @@
 #include <rdma/qedr-abi.h>
 #include <stdlib.h>
 
+#include "base/timers.h"
 #include "base/util.h"
 #include "driver/objects.h"
 #include "driver/user.h"
@@ -13,10 +14,24 @@
 /* The library sizes a send ring by this many elements for each request, and wants that many free before it posts. */
 #define SEND_ELEMENTS (QED_WQE_HEADER_ELEMENTS + DRIVER_MAX_INLINE / QED_ELEMENT_BYTES)
 
+#define ARM_FLAGS (QED_DOORBELL_ARM_ANY | QED_DOORBELL_ARM_SOLICITED)
+
+/* A program that has had an event arms its CQ and then polls. On hardware the two come so close together that the CQE
+ * raises no second event; here the device would often run between them, and perftest takes every event for a new
+ * completion. So such an arm waits for the poll, or for this long. */
+#define ARM_GRACE (50 * PICOS_PER_MS)
+
+struct qedr {
+    struct timers timers;
+};
+
 struct qedr_cq {
     struct bell bell;
     struct uverbs_cq *cq;
     uint64_t record;
+    uint64_t doorbell; /* the last; with the arm that waits, while `grace` runs */
+    bool notified;     /* and nothing has been consumed since */
+    struct timer grace;
 };
 
 struct qedr_qp {
@@ -24,6 +39,26 @@ struct qedr_qp {
     struct uverbs_qp *qp;
     uint64_t send_record, receive_record;
 };
+
+struct qedr *qedr_create(struct sched *sched)
+{
+    struct qedr *qedr = must_calloc(1, sizeof *qedr);
+
+    timers_init(&qedr->timers, sched, PICOS_PER_NS, qedr);
+    return qedr;
+}
+
+void qedr_destroy(struct qedr *qedr)
+{
+    if (qedr)
+        timers_release(&qedr->timers);
+    free(qedr);
+}
+
+static struct timers *timers_of(const struct uverbs_object *object)
+{
+    return &((struct qedr *)object->context->provider_context)->timers;
+}
 
 static struct records *records_of(const struct uverbs_object *object)
 {
@@ -95,13 +130,39 @@ static int alloc_pd(struct uverbs_pd *pd, const struct udata *udata)
     return udata_write(udata, &reply, sizeof reply, sizeof reply.pd_id);
 }
 
+static void end_grace(void *owner, struct timer *timer)
+{
+    const struct qedr_cq *front = CONTAINER_OF(timer, struct qedr_cq, grace);
+
+    (void)owner;
+    driver_ring_user_cq(front->cq->cq, front->doorbell);
+}
+
 static void pass_cq_doorbell(const struct uverbs_cq *cq)
 {
-    const struct qedr_cq *front = cq ? cq->front : NULL;
+    struct qedr_cq *front = cq ? cq->front : NULL;
     uint64_t doorbell;
 
-    if (front && record_take(records_of(&cq->object), front->record, &doorbell))
-        driver_ring_user_cq(cq->cq, doorbell);
+    if (!front || !record_take(records_of(&cq->object), front->record, &doorbell))
+        return;
+
+    const uint32_t consumed = (uint32_t)(doorbell >> 32);
+    const bool was_waiting = timer_running(&front->grace);
+
+    front->notified &= consumed == front->doorbell >> 32;
+    front->doorbell = doorbell | (was_waiting ? front->doorbell & ARM_FLAGS : 0);
+    if (!front->notified || !(front->doorbell & ARM_FLAGS) || !driver_user_cq_has_entry(cq->cq, consumed)) {
+        timer_stop(timers_of(&cq->object), &front->grace);
+        driver_ring_user_cq(cq->cq, front->doorbell);
+    } else if (!was_waiting) {
+        timer_start(timers_of(&cq->object), &front->grace, host_time(front->bell.host) + ARM_GRACE);
+    }
+}
+
+static void cq_was_notified(struct uverbs_cq *cq)
+{
+    ((struct qedr_cq *)cq->front)->notified = true;
+    uverbs_raise_completion(cq);
 }
 
 static void look_at_cq(struct bell *bell, enum bell_kind kind)
@@ -114,6 +175,7 @@ static void free_cq(struct uverbs_cq *cq)
 {
     struct qedr_cq *front = cq->front;
 
+    timer_stop(timers_of(&cq->object), &front->grace);
     clock_remove_bell(&front->bell);
     record_remove(records_of(&cq->object), front->record);
     free(front);
@@ -132,7 +194,7 @@ static int create_cq(struct uverbs_cq *cq, const struct rnicsim_cq_init_attr *at
 
     struct qedr_cq *front = cq->front = must_calloc(1, sizeof *front);
 
-    *front = (struct qedr_cq){.cq = cq, .record = record_add(records_of(&cq->object))};
+    *front = (struct qedr_cq){.cq = cq, .record = record_add(records_of(&cq->object)), .grace.fire = end_grace};
     add_bell(&front->bell, &cq->object, look_at_cq, 0);
     cq->cqe = rnicsim_cq_capacity(cq->cq);
 
@@ -257,6 +319,7 @@ const struct uverbs_provider qedr_provider = {
     .free_context = free_context,
     .alloc_pd = alloc_pd,
     .create_cq = create_cq,
+    .cq_notified = cq_was_notified,
     .free_cq = free_cq,
     .create_srq = create_srq,
     .create_qp = create_qp,

@@ -1,6 +1,8 @@
 /* Takes libqedr's rings and doorbell records to their edges, from the first device to the second. The argument names
  * the case. */
 #include <infiniband/verbs.h>
+#include <poll.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,6 +22,7 @@
 struct end {
     struct ibv_context *context;
     struct ibv_pd *pd;
+    struct ibv_comp_channel *channel;
     struct ibv_cq *cq;
     struct ibv_srq *srq;
     struct ibv_mr *mr;
@@ -36,7 +39,8 @@ static void open_end(struct end *end, struct ibv_device *device)
 {
     MUST(device && (end->context = ibv_open_device(device)));
     MUST((end->pd = ibv_alloc_pd(end->context)));
-    MUST((end->cq = ibv_create_cq(end->context, DEPTH, NULL, NULL, 0)) && end->cq->cqe == DEPTH);
+    MUST((end->channel = ibv_create_comp_channel(end->context)));
+    MUST((end->cq = ibv_create_cq(end->context, DEPTH, NULL, end->channel, 0)) && end->cq->cqe == DEPTH);
     MUST((end->mr = ibv_reg_mr(end->pd, &end->word, sizeof end->word, IBV_ACCESS_LOCAL_WRITE)));
 }
 
@@ -168,6 +172,39 @@ static void many(void)
         send_one(pairs[i * 7 % MANY_QPS], i);
 }
 
+/* Takes an event of the receiver's CQ if one comes in time, and arms the CQ again. */
+static bool take_event(int milliseconds)
+{
+    struct ibv_cq *cq;
+    void *context;
+
+    if (!poll(&(struct pollfd){receiver.channel->fd, POLLIN, 0}, 1, milliseconds))
+        return false;
+    MUST(!ibv_get_cq_event(receiver.channel, &cq, &context) && !ibv_req_notify_cq(cq, 0));
+    ibv_ack_cq_events(cq, 1);
+    return true;
+}
+
+/* The device has seen the arm by the time a command has run. */
+static void events(void)
+{
+    const struct pair pair = create_pair(4);
+    struct ibv_qp_attr attr;
+    struct ibv_qp_init_attr init;
+
+    MUST(!ibv_req_notify_cq(receiver.cq, 0));
+    post_receive(pair, 1);
+    post_send(pair, 1);
+    MUST(take_event(10000));
+    MUST(!ibv_query_qp(pair.to, &attr, IBV_QP_STATE, &init));
+    expect(&receiver, 1, IBV_WC_SUCCESS);
+    MUST(!take_event(100));
+    post_receive(pair, 2);
+    post_send(pair, 2);
+    MUST(take_event(10000));
+    MUST(take_event(10000));
+}
+
 static void move(struct ibv_qp *qp, enum ibv_qp_state state)
 {
     MUST(!ibv_modify_qp(qp, &(struct ibv_qp_attr){.qp_state = state}, IBV_QP_STATE));
@@ -243,6 +280,7 @@ int main(int argc, char **argv)
         const char *name;
         void (*run)(void);
     } cases[] = {{"many", many},
+                 {"events", events},
                  {"full_cq_with_srq", full_cq_with_srq},
                  {"wrap", wrap},
                  {"reset", reset},
