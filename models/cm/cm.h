@@ -120,6 +120,9 @@ bool cm_awaits_answer(const struct cm *cm, uint32_t local_id);
  * A pause ends with the wait. An id that awaits nothing is left alone. */
 void cm_pause_retries(struct cm *cm, uint32_t local_id, bool paused);
 
+/* Ends a pause, and sends the message again at once. False if the id awaits nothing. */
+bool cm_retry_now(struct cm *cm, uint32_t local_id);
+
 /* Ids */
 
 struct cm_id *cm_id_create(struct cm *cm, void *context);

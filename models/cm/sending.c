@@ -109,6 +109,18 @@ void cm_pause_retries(struct cm *cm, uint32_t local_id, bool paused)
     await_answer(id, id->next_wait);
 }
 
+bool cm_retry_now(struct cm *cm, uint32_t local_id)
+{
+    if (!cm_awaits_answer(cm, local_id))
+        return false;
+
+    const struct cm_id *id = cm_find_id(cm, local_id);
+
+    cm_pause_retries(cm, local_id, false);
+    transmit_to_peer(id, id->question, true);
+    return true;
+}
+
 void cm_timer_fired(void *owner, struct timer *timer)
 {
     struct cm_id *id = CONTAINER_OF(timer, struct cm_id, timer);

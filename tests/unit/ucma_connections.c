@@ -292,9 +292,9 @@ TEST(ucma, the_backlog_counts_unread_requests_of_all_devices)
     CHECK_EQ(rig.rig.reasons[REASON_CM_BACKLOG_FULL], 1);
     take_request(listener);
     take_request(listener);
-    CHECK(has_no_event(listener));
-    ucma_pass(&rig, 7 * PICOS_PER_S);
     take_request(listener);
+    CHECK(has_no_event(listener));
+    CHECK_EQ(rig.rig.events[EVENT_CM_SENT], 4);
     CHECK(has_no_event(first));
     ucma_rig_close(&rig);
 }

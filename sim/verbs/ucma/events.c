@@ -163,9 +163,9 @@ int ucma_get_event(const struct ucma_command *command)
     if (event->request) {
         list_append(&channel->ids, &event->request->link);
         id->backlog++;
-        ucma_readmit(id);
     }
     ucma_event_free(event);
+    ucma_readmit(id);
     ucma_review_debt(id);
     return 0;
 }

@@ -72,10 +72,15 @@ void ucma_turn_away(struct ucma_id *listener, struct rnicsim_cm_id *request)
     (void)rnicsim_cm_destroy_id(request);
 }
 
+/* One for each request that is read. With none left to read, no further turn is sure to come, so then all. */
 void ucma_readmit(struct ucma_id *listener)
 {
-    for (; listener->turned_away.count; fifo_pop(&listener->turned_away))
-        pause_sender(listener->channel->ucma, *(const struct ucma_sender *)fifo_front(&listener->turned_away), false);
+    for (bool enough = false; !enough && listener->turned_away.count; fifo_pop(&listener->turned_away)) {
+        const struct ucma_sender *sender = fifo_front(&listener->turned_away);
+        struct cm *cm = endpoint_of(listener->channel->ucma, *sender);
+
+        enough = cm && cm_retry_now(cm, sender->comm_id) && listener->events_unread;
+    }
 }
 
 bool ucma_needs_real_time(const struct ucma *ucma)

@@ -55,7 +55,7 @@ static struct rdma_cm_id *expect(struct rdma_event_channel *channel, enum rdma_c
 static struct rdma_cm_id *new_id(void)
 {
     struct rdma_event_channel *channel = rdma_create_event_channel();
-    struct rdma_cm_id *id;
+    struct rdma_cm_id *id = NULL;
 
     MUST(channel && !rdma_create_id(channel, &id, NULL, RDMA_PS_TCP));
     return id;
