@@ -2,12 +2,16 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <linux/sched.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "base/util.h"
+
+#define SHORTEST_TURN_NS 100000
 
 static enum activity activity_of_thread(int folder, const char *thread)
 {
@@ -60,4 +64,22 @@ picos_t cpu_time_of(pid_t pid)
     if (clock_getcpuclockid(pid, &id) || clock_gettime(id, &used))
         return 0;
     return used.tv_sec % (TIME_NEVER / PICOS_PER_S) * PICOS_PER_S + used.tv_nsec * PICOS_PER_NS;
+}
+
+void ask_for_short_turns(void)
+{
+    /* The kernel's sched_attr, whose header clashes with libc's. */
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t runtime_ns, deadline_ns, period_ns;
+    } attr = {0};
+
+    if (syscall(SYS_sched_getattr, 0, &attr, sizeof attr, 0) || attr.policy != SCHED_NORMAL || attr.nice < 0)
+        return;
+    attr.flags = SCHED_FLAG_RESET_ON_FORK;
+    attr.runtime_ns = SHORTEST_TURN_NS;
+    syscall(SYS_sched_setattr, 0, &attr, 0);
 }

@@ -1,6 +1,7 @@
 /* Decides, before each of the loop's waits, whether time moves and how far. */
 #include <stdlib.h>
 
+#include "verbs/clock/activity.h"
 #include "verbs/clock/state.h"
 
 #ifdef __x86_64__
@@ -197,6 +198,7 @@ struct clock *clock_create(struct world *world, struct loop *loop, const struct 
         clock->ticks_per_ps = measure_ticks_per_ps(loop);
     if (!config->wall_clock)
         excuses_start(clock);
+    ask_for_short_turns();
     loop_set_helm(loop, &clock->helm);
     return clock;
 }
