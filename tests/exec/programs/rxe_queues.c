@@ -21,7 +21,7 @@ static void capacities(struct end *a, struct end *b)
     }
 }
 
-/* The receives take their host far longer to announce than the message takes to come. */
+/* UC never retries, so a receive that is seen after its message shows, also behind many for another QP. */
 static void fresh_receives(struct end *a, struct end *b)
 {
     static struct end busy;
