@@ -174,8 +174,8 @@ enum reason pcie_refusal(const struct pcie *pcie)
     return pcie->refusal;
 }
 
-bool pcie_read(struct pcie *pcie, uint64_t address, void *data, uint32_t length, enum dma_purpose purpose,
-               picos_t *ready)
+static inline bool read_host(struct pcie *pcie, uint64_t address, void *data, uint32_t length, enum dma_purpose purpose,
+                             struct message_part part, picos_t *ready)
 {
     if (!length)
         return true;
@@ -190,11 +190,24 @@ bool pcie_read(struct pcie *pcie, uint64_t address, void *data, uint32_t length,
     if (!data)
         return true;
     pcie_catch_up(pcie);
-    if (!pcie->host.read(pcie->host.host, address, data, length, purpose))
+    if (part.left && pcie->host.read_part ? !pcie->host.read_part(pcie->host.host, address, data, length, part)
+                                          : !pcie->host.read(pcie->host.host, address, data, length, purpose))
         return refuse_read(pcie, pcie->host.program_has_gone && pcie->host.program_has_gone(pcie->host.host));
     if (purpose == DMA_PAYLOAD)
         overlay_posted_writes(pcie, address, data, length);
     return true;
+}
+
+bool pcie_read(struct pcie *pcie, uint64_t address, void *data, uint32_t length, enum dma_purpose purpose,
+               picos_t *ready)
+{
+    return read_host(pcie, address, data, length, purpose, (struct message_part){0}, ready);
+}
+
+bool pcie_read_payload(struct pcie *pcie, uint64_t address, void *data, uint32_t length, struct message_part part,
+                       picos_t *ready)
+{
+    return read_host(pcie, address, data, length, DMA_PAYLOAD, part, ready);
 }
 
 /* Sets `last_landing`. False if the fault keeps the write from landing. */

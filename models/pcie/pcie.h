@@ -34,7 +34,10 @@ void pcie_destroy(struct pcie *pcie);
 bool pcie_read(struct pcie *pcie, uint64_t address, void *data, uint32_t length, enum dma_purpose purpose,
                picos_t *ready);
 
-/* Why the last pcie_read() failed. */
+bool pcie_read_payload(struct pcie *pcie, uint64_t address, void *data, uint32_t length, struct message_part part,
+                       picos_t *ready);
+
+/* Why the last read failed. */
 enum reason pcie_refusal(const struct pcie *pcie);
 
 /* Copies at most PCIE_SMALL_WRITE bytes. Returns when they land. */

@@ -5,7 +5,8 @@
 /* With neither pointer, only the time is spent. */
 struct transfer {
     bool to_host;
-    bool continues; /* in a later packet */
+    bool continues;           /* in a later packet */
+    struct message_part part; /* of a read */
     uint8_t *into;
     const uint8_t *from;
     struct frame *frame; /* holds `from` */
@@ -53,8 +54,9 @@ static bool move_run(struct chip *chip, struct transfer *transfer, uint64_t addr
             transfer->from += length;
         return true;
     }
-    if (!pcie_read(chip->pcie, address, transfer->into, length, DMA_PAYLOAD, ready))
+    if (!pcie_read_payload(chip->pcie, address, transfer->into, length, transfer->part, ready))
         return false;
+    transfer->part = (struct message_part){.left = transfer->part.left - MIN(transfer->part.left, length)};
     if (transfer->into)
         transfer->into += length;
     return true;
@@ -115,7 +117,11 @@ struct frame *payload_frame(struct chip *chip, uint32_t length)
 enum reason payload_gather(struct chip *chip, const struct buffer_list *list, uint32_t offset, struct frame *frame,
                            uint32_t length, picos_t *ready)
 {
-    return payload_load(chip, list, offset, moves_bytes(chip) ? frame_payload_room(frame) : NULL, length, ready);
+    const uint32_t whole = (uint32_t)buffer_list_length(list);
+    struct transfer transfer = {.part = {!offset, length < whole ? whole - offset : 0},
+                                .into = moves_bytes(chip) ? frame_payload_room(frame) : NULL};
+
+    return move(chip, list, offset, length, &transfer, ready);
 }
 
 enum reason payload_scatter(struct chip *chip, const struct buffer_list *list, uint32_t offset, struct frame *frame,

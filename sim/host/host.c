@@ -12,12 +12,17 @@ struct interrupt {
     uint32_t vector;
 };
 
+static bool is_programs(const struct host *host, uint64_t address)
+{
+    return is_window_address(address) && host->windows.newest;
+}
+
 __attribute__((cold)) static bool refuse_dma(struct host *host, const char *direction, uint64_t address,
                                              uint32_t length, enum dma_purpose purpose)
 {
     char cause[128] = "the host has no memory there";
 
-    if (!host->bus && is_window_address(address) && host->windows.newest)
+    if (is_programs(host, address))
         snprintf(cause, sizeof cause, "the program has no memory at its address 0x%" PRIx64, address % WINDOW_BYTES);
     else if (!host->bus)
         memory_explain(&host->memory, address, length, cause, sizeof cause);
@@ -41,13 +46,17 @@ static bool write_gathered(struct host *host, bool ends)
     return window_answered(host, window_write_gathered(&host->windows, ends), "write", address, length, DMA_PAYLOAD);
 }
 
-static bool read_window(struct host *host, uint64_t address, void *data, uint32_t length, enum dma_purpose purpose)
+static bool read_window(struct host *host, uint64_t address, void *data, uint32_t length, enum dma_purpose purpose,
+                        struct message_part part)
 {
-    const uint64_t start = host->windows.gathered.address, end = start + host->windows.gathered.length;
+    struct windows *windows = &host->windows;
 
-    if (MAX(address, start) < MIN(address + length, end))
+    if (window_batch_overlaps(&windows->gathered, address, length))
         (void)write_gathered(host, false);
-    return window_answered(host, window_read(&host->windows, address, data, length), "read", address, length, purpose);
+    return window_answered(host,
+                           part.left ? window_read_part(windows, address, data, length, part)
+                                     : window_read(windows, address, data, length),
+                           "read", address, length, purpose);
 }
 
 static bool dma_read(void *context, uint64_t address, void *data, uint32_t length, enum dma_purpose purpose)
@@ -61,9 +70,15 @@ static bool dma_read(void *context, uint64_t address, void *data, uint32_t lengt
     const uint8_t *bytes = memory_bytes(&host->memory, address, length);
 
     if (!bytes)
-        return !length || read_window(host, address, data, length, purpose);
+        return !length || read_window(host, address, data, length, purpose, (struct message_part){0});
     memcpy(data, bytes, length);
     return true;
+}
+
+static bool dma_read_part(void *context, uint64_t address, void *data, uint32_t length, struct message_part part)
+{
+    return is_programs(context, address) ? read_window(context, address, data, length, DMA_PAYLOAD, part)
+                                         : dma_read(context, address, data, length, DMA_PAYLOAD);
 }
 
 static bool dma_write(void *context, uint64_t address, const void *data, uint32_t length, enum dma_purpose purpose)
@@ -97,7 +112,7 @@ static void dma_write_part(void *context, uint64_t address, const void *data, ui
 {
     struct host *host = context;
 
-    if (!is_window_address(address) || !host->windows.newest) {
+    if (!is_programs(host, address)) {
         (void)dma_write(host, address, data, length, DMA_PAYLOAD);
         return;
     }
@@ -148,6 +163,7 @@ struct host *host_create(const struct site *site, const struct host_config *conf
                              .interrupt = raise_interrupt,
                              .host = host,
                              .write_part = dma_write_part,
+                             .read_part = dma_read_part,
                              .program_has_gone = program_has_gone};
 
     host->site = *site;

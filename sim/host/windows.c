@@ -40,6 +40,7 @@ void windows_release(struct windows *windows)
 {
     free(windows->slots);
     free(windows->gathered.bytes);
+    free(windows->fetched.bytes);
     *windows = (struct windows){0};
 }
 
@@ -82,6 +83,52 @@ enum window_result window_read(const struct windows *windows, uint64_t address, 
     return window ? window->read(window, address & OFFSET_MASK, data, length) : refusal;
 }
 
+static uint8_t *bytes_of(struct window_batch *batch)
+{
+    if (!batch->bytes)
+        batch->bytes = must_calloc(1, WINDOW_BATCH_BYTES);
+    return batch->bytes;
+}
+
+static bool holds(const struct window_batch *batch, uint64_t address, uint32_t length)
+{
+    return address >= batch->address && address + length <= batch->address + batch->length;
+}
+
+/* It may fail where the exact read would not: the message's next segment can be anywhere. */
+static void fetch_ahead(struct windows *windows, uint64_t address, uint32_t length)
+{
+    struct window_batch *fetched = &windows->fetched;
+
+    fetched->address = address;
+    fetched->length = window_read(windows, address, bytes_of(fetched), length) == WINDOW_MOVED ? length : 0;
+}
+
+enum window_result window_read_part(struct windows *windows, uint64_t address, void *data, uint32_t length,
+                                    struct message_part part)
+{
+    struct window_batch *fetched = &windows->fetched;
+    const uint32_t ahead = MIN(part.left, WINDOW_BATCH_BYTES);
+
+    if (part.first)
+        fetched->length = 0;
+    /* Only behind the part before: messages of several QPs that take turns would each drive out the other's bytes. */
+    else if (address == windows->next_part && !holds(fetched, address, length) &&
+             !window_batch_overlaps(&windows->gathered, address, ahead))
+        fetch_ahead(windows, address, ahead);
+    windows->next_part = address + length;
+    if (!holds(fetched, address, length))
+        return window_read(windows, address, data, length);
+    memcpy(data, fetched->bytes + (address - fetched->address), length);
+    return WINDOW_MOVED;
+}
+
+static void forget_fetched(struct windows *windows, uint64_t address, uint32_t length)
+{
+    if (window_batch_overlaps(&windows->fetched, address, length))
+        windows->fetched.length = 0;
+}
+
 /* The status byte follows the toggle, so the whole CQE goes first with the toggle of the lap before. */
 static enum window_result write_cqe(struct window *window, uint64_t address, const uint8_t *cqe)
 {
@@ -106,12 +153,13 @@ static enum window_result write_bytes(const struct windows *windows, uint64_t ad
     return window ? window->write(window, pieces, splits ? 2 : 1) : refusal;
 }
 
-enum window_result window_write(const struct windows *windows, uint64_t address, const void *data, uint32_t length,
+enum window_result window_write(struct windows *windows, uint64_t address, const void *data, uint32_t length,
                                 enum dma_purpose purpose)
 {
     enum window_result refusal;
     struct window *window = window_at(windows, address, &refusal);
 
+    forget_fetched(windows, address, length);
     if (window && purpose == DMA_CQE && length == QED_CQE_BYTES)
         return write_cqe(window, address & OFFSET_MASK, data);
     /* An atomic's result, or a word that is watched as a whole, is never split. */
@@ -122,11 +170,10 @@ bool window_gather(struct windows *windows, uint64_t address, const void *data, 
 {
     const uint32_t have = windows->gathered.length;
 
-    if ((have && address != windows->gathered.address + have) || length > WINDOW_GATHER_BYTES - have)
+    if ((have && address != windows->gathered.address + have) || length > WINDOW_BATCH_BYTES - have)
         return false;
-    if (!windows->gathered.bytes)
-        windows->gathered.bytes = must_calloc(1, WINDOW_GATHER_BYTES);
-    memcpy(windows->gathered.bytes + have, data, length);
+    forget_fetched(windows, address, length);
+    memcpy(bytes_of(&windows->gathered) + have, data, length);
     windows->gathered.address = address - have;
     windows->gathered.length += length;
     return true;

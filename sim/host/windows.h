@@ -33,6 +33,22 @@ struct window {
     enum window_result (*write)(struct window *window, const struct window_piece *pieces, unsigned count);
 };
 
+#define WINDOW_BATCH_BYTES (128 * 1024)
+
+struct window_batch {
+    uint64_t address;
+    uint32_t length;
+    uint8_t *bytes;
+};
+
+/* One process may have several windows, so only the processes' own addresses are compared. */
+static inline bool window_batch_overlaps(const struct window_batch *batch, uint64_t address, uint32_t length)
+{
+    const uint64_t start = address % WINDOW_BYTES, held = batch->address % WINDOW_BYTES;
+
+    return batch->length && start < held + batch->length && held < start + length;
+}
+
 /* A zeroed one has none. */
 struct windows {
     struct window_slot {
@@ -41,12 +57,10 @@ struct windows {
     } * slots;
     uint32_t slot_count;
     uint32_t newest;
-    /* The packets of a message, kept back to cross into the process together: each crossing is a system call. */
-    struct {
-        uint64_t address;
-        uint32_t length;
-        uint8_t *bytes;
-    } gathered;
+    /* Each crossing to a process is a system call, so the packets of a message cross together. */
+    struct window_batch gathered; /* not written yet */
+    struct window_batch fetched;  /* read since the newest message began */
+    uint64_t next_part;           /* after the last part that was read */
 };
 
 /* Returns the window's base, or 0 if all are in use. The window is borrowed until it is closed. */
@@ -76,11 +90,13 @@ void windows_drop_all(struct windows *windows);
 
 enum window_result window_read(const struct windows *windows, uint64_t address, void *data, uint32_t length);
 
-/* The byte that a spinning program watches arrives last: a CQE's toggle, or else the last one. */
-enum window_result window_write(const struct windows *windows, uint64_t address, const void *data, uint32_t length,
-                                enum dma_purpose purpose);
+/* As window_read(), for a message of several packets. */
+enum window_result window_read_part(struct windows *windows, uint64_t address, void *data, uint32_t length,
+                                    struct message_part part);
 
-#define WINDOW_GATHER_BYTES (128 * 1024)
+/* The byte that a spinning program watches arrives last: a CQE's toggle, or else the last one. */
+enum window_result window_write(struct windows *windows, uint64_t address, const void *data, uint32_t length,
+                                enum dma_purpose purpose);
 
 /* False, with nothing done, if the bytes do not follow those gathered so far, or there is no room. */
 bool window_gather(struct windows *windows, uint64_t address, const void *data, uint32_t length);

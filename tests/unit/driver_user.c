@@ -24,7 +24,7 @@ struct fake_program {
     bool gone;
     struct window_piece last_cqe_piece, last_data_piece;
     bool toggle_came_early;
-    unsigned data_writes;
+    unsigned data_reads, data_writes;
     struct rig rig;
     struct ring_checker *checker;
     uint64_t base;
@@ -46,6 +46,7 @@ static enum window_result read_fake(struct window *window, uint64_t address, voi
     struct fake_program *program = CONTAINER_OF(window, struct fake_program, window);
     enum window_result result = reach(program, address, length);
 
+    program->data_reads += address >= DATA_AT;
     if (result == WINDOW_MOVED)
         memcpy(data, program->bytes + address, length);
     return result;
@@ -165,6 +166,25 @@ TEST(driver_user, a_programs_request_is_sent_and_completed_in_its_own_rings)
     CHECK_EQ(load_le16(program.bytes + CQ_AT), 1);
     CHECK_EQ(load_le64(program.bytes + CQ_AT + 8), CQE_HANDLE);
     CHECK_EQ(load_le16(program.bytes + CQ_AT + 30), 1);
+    stop(&program);
+}
+
+TEST(driver_user, a_message_is_read_ahead_but_never_from_before_it_began)
+{
+    struct fake_program program;
+    const uint32_t length = PROGRAM_BYTES - DATA_AT;
+
+    start_connected(&program);
+    for (unsigned round = 1; round <= 2; round++) {
+        rig_fill(program.bytes + DATA_AT, length, round);
+        post_write(&program, IOVA, length);
+        rig_run_for(&program.rig, PICOS_PER_MS);
+        CHECK_BYTES(program.rig.a.bytes, program.bytes + DATA_AT, length);
+        CHECK_EQ(program.data_reads, 2 * round);
+    }
+    rig_fill(program.bytes + DATA_AT, length, 3);
+    CHECK_EQ(from_peer(&program, RNICSIM_WR_RDMA_READ, length), RNICSIM_WC_SUCCESS);
+    CHECK_BYTES(program.rig.a.bytes, program.bytes + DATA_AT, length);
     stop(&program);
 }
 
