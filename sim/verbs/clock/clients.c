@@ -117,7 +117,10 @@ picos_t client_due(const struct clock_client *client)
 {
     if (!client->clock->config.virtual_time || atomic_load(&client->page->asked) == client->answered)
         return TIME_NEVER;
-    return time_max(0, believe(client, &client->page->due));
+
+    const picos_t due = atomic_load(&client->page->due);
+
+    return due < 0 || due > clock_now(client->clock) + MOST_BELIEVED ? 0 : due;
 }
 
 static void answer(struct clock_client *client)
