@@ -195,13 +195,21 @@ static void print_by_reason(const char *what, const uint64_t counts[REASON_COUNT
     }
 }
 
+/* Software that tears a QP down has its spare receives flushed, which is no trouble. */
+static bool flushed_only_by_choice(const struct host_counters *counters)
+{
+    return !counters_total(counters->qp_errors) &&
+           counters_total(counters->failed_requests) == counters->failed_requests[REASON_FLUSHED];
+}
+
 /* Real software has no steps whose results would tell of these. */
 static void print_troubles(const struct host_result *host, FILE *out)
 {
     print_by_reason("go-back", host->counters.retries, out);
     print_by_reason("NAK", host->counters.naks_sent, out);
     print_by_reason("QP error", host->counters.qp_errors, out);
-    print_by_reason("failed request", host->counters.failed_requests, out);
+    if (!flushed_only_by_choice(&host->counters))
+        print_by_reason("failed request", host->counters.failed_requests, out);
     print_by_reason("driver mistake", host->mistakes, out);
     if (host->rping.clients)
         fprintf(out, "  answered %s ping%s of %s rping client%s\n", count_text(host->rping.pings).text,

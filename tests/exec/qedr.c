@@ -31,6 +31,19 @@ TEST(qedr, ibv_devinfo_shows_an_active_device_for_each_host)
     CHECK_CONTAINS(run.out, "RoCE v2");
 }
 
+TEST(qedr, the_summary_lists_flushed_requests_only_after_an_error)
+{
+    static const char server[] = "ibv_rc_pingpong -g 0 -n 3 -d rnic1";
+
+    REQUIRE_EXEC();
+
+    const struct test_run clean = check_tool("", "ibv_rc_pingpong -g 0 -n 3", "3 iters in");
+    const struct test_run too_long = exec_pair("", server, "ibv_rc_pingpong -g 0 -n 3 -d rnic0 -s 8192 127.0.0.1");
+
+    CHECK_MSG(!strstr(clean.err, "flushed"), "%s", clean.err);
+    CHECK_CONTAINS(too_long.err, "failed requests, flushed");
+}
+
 TEST(qedr, the_pingpongs_pass_by_polling_and_by_events)
 {
     static const char *const tools[] = {"ibv_rc_pingpong -c", "ibv_srq_pingpong -c", "ibv_xsrq_pingpong"};
