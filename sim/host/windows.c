@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/util.h"
+#include "host/memory.h"
 #include "hostif/qed/ring_layout.h"
 
 #define OFFSET_MASK (WINDOW_BYTES - 1)
@@ -83,10 +84,11 @@ enum window_result window_read(const struct windows *windows, uint64_t address, 
     return window ? window->read(window, address & OFFSET_MASK, data, length) : refusal;
 }
 
+/* On a page boundary: some CPUs copy several times slower to a few bytes past the source's place in its page. */
 static uint8_t *bytes_of(struct window_batch *batch)
 {
     if (!batch->bytes)
-        batch->bytes = must_calloc(1, WINDOW_BATCH_BYTES);
+        batch->bytes = must_align(HOST_PAGE_SIZE, WINDOW_BATCH_BYTES);
     return batch->bytes;
 }
 
@@ -119,7 +121,7 @@ enum window_result window_read_part(struct windows *windows, uint64_t address, v
     windows->next_part = address + length;
     if (!holds(fetched, address, length))
         return window_read(windows, address, data, length);
-    memcpy(data, fetched->bytes + (address - fetched->address), length);
+    memcpy(data, bytes_of(fetched) + (address - fetched->address), length);
     return WINDOW_MOVED;
 }
 
@@ -184,5 +186,5 @@ enum window_result window_write_gathered(struct windows *windows, bool ends)
     const uint32_t length = windows->gathered.length;
 
     windows->gathered.length = 0;
-    return write_bytes(windows, windows->gathered.address, windows->gathered.bytes, length, ends);
+    return write_bytes(windows, windows->gathered.address, bytes_of(&windows->gathered), length, ends);
 }
