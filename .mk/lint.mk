@@ -29,7 +29,11 @@ $(filter $(BUILD)/tidy/sim/%.cpp.ok,$(TIDY_STAMPS)): | $(RTL_TIDY_NEEDS)
 # The analyzer cannot follow ns-3's reference counts, and reports them inside ns-3's headers.
 $(BUILD)/tidy/tests/bench/ns3_udp.cpp.ok: TIDY_OPTIONS := '--checks=-clang-analyzer-cplusplus.NewDelete*'
 
+# How far the analyzer follows the paths of one function. Clang's own 225000 takes four times as long.
+ANALYZER_NODES ?= 40000
+
 $(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h %.hpp,$(C_FILES))
 	$(call say,TIDY) clang-tidy --quiet $(TIDY_OPTIONS) $< -- \
-		$(TIDY_FLAGS) $(INCLUDES) -Itests $(TEST_FOLDERS) -fno-caret-diagnostics
+		$(TIDY_FLAGS) $(INCLUDES) -Itests $(TEST_FOLDERS) -fno-caret-diagnostics \
+		-Xclang -analyzer-config -Xclang max-nodes=$(ANALYZER_NODES)
 	@touch $@
