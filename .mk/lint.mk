@@ -3,11 +3,12 @@
 CODE_FOLDERS := models sim tests rtl
 C_FILES      := $(call files_under,$(CODE_FOLDERS),%.c %.cpp %.h %.hpp)
 SHELL_FILES  := .ci/run .mk/packages .mk/run-tests .mk/check-layers $(call files_under,$(CODE_FOLDERS),%.sh)
+PYTHON_FILES := $(call files_under,$(CODE_FOLDERS),%.py)
 TIDY_STAMPS  := $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.c %.cpp,$(C_FILES)))
 
-.PHONY: lint-all lint-format lint-tidy lint-shell lint-layers format
+.PHONY: lint-all lint-format lint-tidy lint-shell lint-python lint-layers format
 
-lint-all: lint-format lint-layers lint-shell lint-rtl lint-tidy
+lint-all: lint-format lint-layers lint-shell lint-python lint-rtl lint-tidy
 
 lint-format:
 	@clang-format --dry-run --Werror $(C_FILES)
@@ -17,6 +18,16 @@ format:
 
 lint-shell:
 	@shellcheck $(SHELL_FILES)
+
+# Debian 12 has no ruff. Unless it is on PATH, conda-forge's goes into the build folder.
+RUFF := $(or $(shell command -v ruff),$(BUILD)/tools/bin/ruff)
+
+$(BUILD)/tools/bin/ruff:
+	@command -v micromamba >/dev/null || { echo "Linting Python needs ruff, or micromamba to fetch it." >&2; exit 1; }
+	micromamba create --quiet --yes --prefix $(abspath $(BUILD))/tools --override-channels --channel conda-forge ruff
+
+lint-python: $(RUFF)
+	@$(RUFF) check --quiet --no-cache --isolated --line-length 120 --select E,F,W,B,I,UP $(PYTHON_FILES)
 
 lint-layers:
 	@.mk/check-layers .
