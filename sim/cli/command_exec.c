@@ -105,6 +105,8 @@ static void detach(struct outsider *outsider, struct run_result *result)
     /* They are of no use without their devices, and one that waits for a peer would wait for ever. */
     const uint32_t left = server_is_in_use(server) ? server_signal_programs(server, SIGTERM) : 0;
 
+    if (result)
+        bridge_advise(&execution->bridge, execution->command.status != 0, result);
     bridge_close(&execution->bridge);
     foreground_stop(&execution->command);
     if (!result)

@@ -3,9 +3,11 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/util.h"
 #include "verbs/protocol.h"
 #include "verbs/sysfs.h"
 #include "verbs/ucma/ucma.h"
+#include "verbs/uverbs/uverbs.h"
 
 bool bridge_prepare(const struct bridge_config *config, struct world *world, struct run_error *error)
 {
@@ -47,12 +49,21 @@ static bool publish(struct bridge *bridge, const char *folder, struct world *wor
     return bridge->server != NULL;
 }
 
+static void on_traffic(struct listener *listener, const struct event *event)
+{
+    CONTAINER_OF(listener, struct bridge, traffic)->kinds_seen |= EVENT_BIT(event->kind);
+}
+
 bool bridge_open(struct bridge *bridge, const struct bridge_config *config, struct world *world, struct loop *loop,
                  struct run_error *error)
 {
     const struct scenario *scenario = config->scenario;
 
-    *bridge = (struct bridge){0};
+    *bridge = (struct bridge){
+        .observer = &world->observer,
+        .traffic = {.notify = on_traffic, .kinds = EVENT_BIT(EVENT_PACKET_LEFT) | EVENT_BIT(EVENT_FRAME_SENT)},
+    };
+    observer_add(bridge->observer, &bridge->traffic);
     devices_start(&bridge->devices, scenario, world, loop, config->provider);
     bridge->clock = clock_create(world, loop,
                                  &(struct clock_config){
@@ -69,8 +80,25 @@ bool bridge_open(struct bridge *bridge, const struct bridge_config *config, stru
     return false;
 }
 
+void bridge_advise(const struct bridge *bridge, bool failed, struct run_result *result)
+{
+    const struct devices *devices = &bridge->devices;
+    uint32_t refused = 0;
+
+    for (uint32_t i = 0; i < devices->count; i++)
+        refused |= uverbs_refused_qp_types(devices->all[i].uverbs);
+    if (failed && refused & (1U << RNICSIM_QPT_UC | 1U << RNICSIM_QPT_UD))
+        result_note(result, "a program asked for a UC or UD QP, which needs --provider rxe");
+    if (bridge->kinds_seen == EVENT_BIT(EVENT_PACKET_LEFT) && devices->count > 1)
+        result_note(result,
+                    "every packet looped back inside its NIC, and so met no wire fault or capture; to cross the wire, "
+                    "put one end on %s and the other on %s",
+                    devices->all[0].name, devices->all[1].name);
+}
+
 void bridge_close(struct bridge *bridge)
 {
+    observer_remove(bridge->observer, &bridge->traffic);
     server_destroy(bridge->server);
     clock_destroy(bridge->clock);
     devices_stop(&bridge->devices);

@@ -134,6 +134,28 @@ TEST(command, is_outlived_briefly_by_programs_with_devices)
     CHECK_CONTAINS(run.err, "1 program with a device outlived sh, and got SIGTERM");
 }
 
+TEST(command, gets_a_note_if_both_ends_share_a_device)
+{
+    static const char server[] = "ibv_rc_pingpong -g 0 -n 3";
+
+    REQUIRE_EXEC();
+
+    const struct test_run shared = exec_pair("", server, test_format("%s 127.0.0.1", server));
+    const struct test_run apart = exec_pair("", server, test_format("%s -d rnic1 127.0.0.1", server));
+
+    CHECK_PASSED(shared);
+    CHECK_CONTAINS(shared.err, "put one end on rnic0 and the other on rnic1");
+    CHECK_PASSED(apart);
+    CHECK_MSG(!strstr(apart.err, "note:"), "%s", apart.err);
+}
+
+TEST(command, that_fails_for_want_of_ud_is_told_of_the_other_provider)
+{
+    REQUIRE_EXEC();
+    CHECK_CONTAINS(exec_script("", "ibv_ud_pingpong -g 0").err, "needs --provider rxe");
+    CHECK(!strstr(exec_script("", "ibv_ud_pingpong -g 0; true").err, "note:"));
+}
+
 TEST(command, is_stopped_and_fails_at_until)
 {
     REQUIRE_EXEC();

@@ -260,6 +260,11 @@ void uverbs_device_destroy(struct uverbs_device *device)
     free(device);
 }
 
+uint32_t uverbs_refused_qp_types(const struct uverbs_device *device)
+{
+    return device->refused_qp_types;
+}
+
 struct rnicsim_qp *uverbs_find_qp(const struct uverbs_device *device, uint32_t qp_num)
 {
     struct rnicsim_qp *qp = id_owner(&device->config.driver->qps, (uint16_t)qp_num / 2U);

@@ -46,10 +46,13 @@ static void release_qp(struct uverbs_object *object)
 
 const struct uverbs_kind qp_kind = {sizeof(struct qp_handle), leave_groups, destroy_qp, release_qp};
 
-static int check_type(const struct uverbs_provider *provider, uint8_t type)
+static int check_type(const struct uverbs_file *file, uint8_t type)
 {
-    if (type <= RNICSIM_QPT_XRC_RECV && provider->qp_types & 1U << type)
+    const uint32_t bit = type <= RNICSIM_QPT_XRC_RECV ? 1U << type : 0;
+
+    if (file->provider->qp_types & bit)
         return 0;
+    file->context.device->refused_qp_types |= bit;
 
     const bool known = (type >= RNICSIM_QPT_RC && type <= RNICSIM_QPT_UD) || qp_type_is_xrc(type) ||
                        type == QPT_RAW_PACKET || type == QPT_DRIVER;
@@ -115,7 +118,7 @@ static int finish_creation(struct uverbs_qp *qp, int error, struct ib_uverbs_cre
 static int create_qp(struct uverbs_command *command, const struct ib_uverbs_ex_create_qp *request,
                      struct ib_uverbs_create_qp_resp *reply)
 {
-    int error = check_type(command->file->provider, request->qp_type);
+    int error = check_type(command->file, request->qp_type);
 
     if (error)
         return error;
