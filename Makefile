@@ -68,7 +68,7 @@ help:
 	@echo "make test     run every test that boots no guest"
 	@echo "make lint     run the formatter's check, the linters and the layering check"
 	@echo "make bench    measure speed beside ns-3 and the copy-and-CRC floor"
-	@echo "make fuzz     fuzz the frame parser [SECONDS=60]"
+	@echo "make fuzz     fuzz a reader [TARGET=parser, capture or trace] [SECONDS=60]"
 	@echo "              (these five first install any missing Debian packages)"
 	@echo "make test-unit, test-sanitize, test-scenario, test-rtl, test-interop, test-exec [ONLY=FILE%] [FILTER=SUITE.*]"
 	@echo "make test-exec-all   test-exec and its slow tests, which run more stock verbs programs"

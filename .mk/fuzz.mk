@@ -1,22 +1,49 @@
-# The frame parser under libFuzzer, ASan and UBSan. The corpus grows from run to run; a failing input is left beside it.
+# Readers of other people's bytes under libFuzzer, ASan and UBSan: `make fuzz TARGET=NAME`. Target NAME is
+# tests/fuzz/NAME.c, and sets three variables:
+#   NAME_FUZZ_SOURCES   the sources under test
+#   NAME_FUZZ_LENGTH    the longest input
+#   NAME_FUZZ_SEEDS     a command that writes first inputs into $(CORPUS); NAME_FUZZ_NEEDS lists what it needs built
+# A corpus grows from run to run; a failing input is left beside it.
 
 SECONDS := 60
+TARGET  := parser
 FUZZ    := $(BUILD)/fuzz
+CORPUS  := $(FUZZ)/$(TARGET)-corpus
 
-FUZZED_SOURCES := $(addprefix models/,base/frame.c base/util.c $(addprefix wire/,builder.c crc.c framing.c opcode.c parser.c))
-FUZZ_HEADERS   := $(wildcard models/base/*.h models/wire/*.h tests/fuzz/*.h)
+FUZZ_TARGETS += parser
+parser_FUZZ_SOURCES := $(addprefix models/,base/frame.c base/util.c $(addprefix wire/,builder.c crc.c framing.c opcode.c parser.c))
+parser_FUZZ_LENGTH  := 9217
+parser_FUZZ_NEEDS   := $(FUZZ)/seeds
+parser_FUZZ_SEEDS    = $(FUZZ)/seeds $(CORPUS)
 
-$(FUZZ)/parser: FUZZ_FLAGS := -O2 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
+FUZZ_TARGETS += capture
+capture_FUZZ_SOURCES := $(wildcard models/base/*.c models/wire/*.c models/cm/*.c sim/judge/*.c sim/capture/*.c)
+capture_FUZZ_LENGTH  := 8192
+capture_FUZZ_NEEDS   := $(PROGRAM) $(PROFILES)
+capture_FUZZ_SEEDS    = tests/fuzz/capture_seeds.sh $(PROGRAM) $(CORPUS)
 
-$(FUZZ)/parser $(FUZZ)/seeds: $(FUZZ)/%: tests/fuzz/%.c $(FUZZED_SOURCES) $(FUZZ_HEADERS)
-	$(call say,CC) clang $(C_LANGUAGE) $(WARNINGS) $(INCLUDES) -Itests $(FUZZ_FLAGS) $(filter %.c,$^) -lisal -o $@
+FUZZ_FLAGS   := -O2 -g -fsanitize=address,undefined -fno-sanitize-recover=all
+fuzz_objects  = $(patsubst %.c,$(FUZZ)/obj/%.o,$1)
+
+$(FUZZ)/obj/%.o: %.c
+	$(call say,CC) clang $(C_LANGUAGE) $(WARNINGS) $(INCLUDES) -Itests $(FUZZ_FLAGS) -fsanitize=fuzzer-no-link -MMD -MP -c $< -o $@
+
+$(FUZZ)/$(TARGET): $(call fuzz_objects,tests/fuzz/$(TARGET).c $($(TARGET)_FUZZ_SOURCES))
+	$(call say,LINK) clang $(FUZZ_FLAGS) -fsanitize=fuzzer $^ $(LIBS) -o $@
+
+$(FUZZ)/seeds: $(call fuzz_objects,tests/fuzz/seeds.c $(parser_FUZZ_SOURCES))
+	$(call say,LINK) clang $(FUZZ_FLAGS) $^ $(LIBS) -o $@
 
 .PHONY: fuzz fuzz-all
 
 fuzz:
+	$(if $(filter $(TARGET),$(FUZZ_TARGETS)),,$(error TARGET is one of: $(FUZZ_TARGETS)))
 	@.mk/packages install build fuzz
 	@$(MAKE) fuzz-all
 
-fuzz-all: $(FUZZ)/parser $(FUZZ)/seeds
-	@mkdir -p $(FUZZ)/corpus && $(FUZZ)/seeds $(FUZZ)/corpus
-	$(FUZZ)/parser -max_total_time=$(SECONDS) -max_len=9217 -timeout=10 -print_final_stats=1 -artifact_prefix=$(FUZZ)/ $(FUZZ)/corpus
+fuzz-all: $(FUZZ)/$(TARGET) $($(TARGET)_FUZZ_NEEDS)
+	@mkdir -p $(CORPUS) && $($(TARGET)_FUZZ_SEEDS)
+	$< -max_total_time=$(SECONDS) -max_len=$($(TARGET)_FUZZ_LENGTH) -timeout=10 -print_final_stats=1 \
+		-artifact_prefix=$(FUZZ)/$(TARGET)- $(CORPUS)
+
+-include $(call files_under,$(FUZZ)/obj,%.d)
