@@ -19,8 +19,9 @@ import tempfile
 import time
 import unittest
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Iterator
+from typing import Any
 
 SUITE = Path("/usr/share/doc/rdma-core/tests")
 PROVIDERS = ("qedr", "rxe")
