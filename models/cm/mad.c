@@ -24,12 +24,13 @@ enum {
 struct field {
     uint8_t byte, bit, width; /* after the MAD header; bit 0 is the most significant */
     uint16_t member, size;    /* in struct cm_message */
+    const char *name;
 };
 
 /* clang-format off */
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are member designators */
 #define FIELD(name, byte, bit, width) \
-    {byte, bit, width, offsetof(struct cm_message, name), sizeof(((struct cm_message *)0)->name)}
+    {byte, bit, width, offsetof(struct cm_message, name), sizeof(((struct cm_message *)0)->name), #name}
 #define BYTES(name, byte) FIELD(name, byte, 0, 0)
 #define BOTH_IDS FIELD(local_id, 0, 0, 32), FIELD(remote_id, 4, 0, 32)
 #define PATH_ENDS(path, at) \
@@ -231,4 +232,13 @@ enum cm_kind cm_kind_named(const char *name)
 size_t cm_private_data_size(enum cm_kind kind)
 {
     return layouts[kind].private_size;
+}
+
+bool cm_place_of(enum cm_kind kind, size_t index, struct cm_place *place)
+{
+    const struct field *field = &layouts[kind].fields[index];
+
+    *place = (struct cm_place){field->name, 8U * (MAD_HEADER_SIZE + field->byte) + field->bit,
+                               field->width ? field->width : 8U * field->size};
+    return field->size != 0;
 }

@@ -178,3 +178,12 @@ enum cm_kind cm_kind_of(const uint8_t *payload, size_t length);
 const char *cm_kind_name(enum cm_kind kind);  /* "REQ", "SIDR_REP" */
 enum cm_kind cm_kind_named(const char *name); /* in any letter case; CM_NO_MESSAGE if unknown */
 size_t cm_private_data_size(enum cm_kind kind);
+
+/* Where a member of struct cm_message lies in the MAD. Bits count from the most significant of byte 0. */
+struct cm_place {
+    const char *member; /* such as "req.offer.qpn" */
+    uint32_t first_bit, bits;
+};
+
+/* Call it with indices from 0 until it is false. The transaction id and the private data are not among the places. */
+bool cm_place_of(enum cm_kind kind, size_t index, struct cm_place *place);

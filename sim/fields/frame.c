@@ -1,0 +1,225 @@
+#include "fields/frame.h"
+
+#include "base/bytes.h"
+#include "base/util.h"
+#include "cm/ip.h"
+#include "transport/ib/aeth.h"
+#include "wire/fields.h"
+#include "wire/layout.h"
+#include "wire/parser.h"
+
+#define MAC_BITS  48
+#define IPV4_BITS 32
+#define GID_BITS  128
+
+/* Each list has a space before and after every name. */
+static const char decimal_names[] =
+    " version ihl length fragment_offset ttl protocol hop_limit src_port dst_port vl sl dlid slid pad psn msn "
+    "dma_length starting_psn responder_resources initiator_depth remote_cm_timeout local_cm_timeout retry_count "
+    "rnr_retry max_cm_retries mtu_code target_ack_delay service_timeout reason status info_length ";
+static const char brief_names[] =
+    " src dst dlid slid tci solicited fecn becn dest_qp ack_request psn qkey src_qp srq address rkey dma_length "
+    "swap_or_add compare syndrome msn original immediate local_id remote_id service_id qpn remote_qpn starting_psn "
+    "reason status subject ";
+static const char derived_names[] = " length checksum pad ";
+
+static bool is_listed(const char *list, const char *name)
+{
+    const size_t length = strlen(name);
+
+    for (const char *at = strstr(list, name); at; at = strstr(at + 1, name)) {
+        if (at[-1] == ' ' && at[length] == ' ')
+            return true;
+    }
+    return false;
+}
+
+static uint64_t bits_at(const uint8_t *bytes, uint32_t first_bit, uint32_t bits)
+{
+    uint64_t value = 0;
+
+    for (uint32_t bit = first_bit; bit < first_bit + bits; bit++)
+        value = value << 1 | (bytes[bit / 8] >> (7 - bit % 8) & 1U);
+    return value;
+}
+
+static enum field_style style_of(const char *name, uint32_t bits)
+{
+    if (bits == 1)
+        return STYLE_FLAG;
+    if (bits > 32)
+        return STYLE_WIDE;
+    return is_listed(decimal_names, name) ? STYLE_DECIMAL : STYLE_HEX;
+}
+
+static struct field *add_bits(struct fields *fields, const char *name, const uint8_t *bytes, uint32_t first_bit,
+                              uint32_t bits)
+{
+    const bool is_end = strcmp(name, "src") == 0 || strcmp(name, "dst") == 0;
+    const uint8_t *at = bytes + first_bit / 8;
+    struct field *field;
+
+    if (is_end && bits == MAC_BITS)
+        field = fields_mac(fields, name, at);
+    else if ((is_end && bits == IPV4_BITS) || (bits == GID_BITS && strcmp(name, "reserved") != 0))
+        field = fields_ip(fields, name, at, bits / 8);
+    else if (bits > 64)
+        field = fields_bytes(fields, name, at, bits / 8);
+    else
+        field = fields_number(fields, name, style_of(name, bits), bits_at(bytes, first_bit, bits));
+    field->detail |= !is_listed(brief_names, name) || bits == MAC_BITS;
+    field->derived = is_listed(derived_names, name);
+    return field;
+}
+
+static const char *syndrome_name(uint8_t syndrome)
+{
+    static const char *const naks[] = {"NAK sequence error", "NAK invalid request", "NAK remote access error",
+                                       "NAK remote operation error", "NAK XRC violation"};
+
+    switch (syndrome & AETH_KIND_MASK) {
+    case AETH_ACK:
+        return NULL;
+    case AETH_RNR_NAK:
+        return "RNR NAK";
+    case AETH_NAK:
+        return NAME_IN(naks, syndrome & AETH_VALUE_MASK);
+    default:
+        return NULL;
+    }
+}
+
+static void add_headers(struct fields *fields, const struct frame *frame, const struct pkt_parsed *parsed)
+{
+    const char *last_with_reserved = NULL;
+
+    for (uint32_t bit = 0; bit < 8U * parsed->payload_offset;) {
+        const struct pkt_field place = pkt_field_at(&parsed->desc, bit);
+        const char *name = place.name;
+
+        if (strcmp(name, "reserved") == 0) {
+            if (last_with_reserved && strcmp(last_with_reserved, place.header) == 0)
+                name = "reserved2";
+            last_with_reserved = place.header;
+        }
+        fields_group(fields, "%s", place.header);
+
+        struct field *field = add_bits(fields, name, frame->bytes, place.first_bit, place.bits);
+        const char *opcode = opcode_table[parsed->desc.opcode].name;
+
+        if (place.first_bit == 8U * parsed->bth_offset && opcode)
+            (void)snprintf(field->text, sizeof field->text, "%s", opcode);
+        bit = place.first_bit + place.bits;
+    }
+    fields_end_group(fields);
+}
+
+/* "req.offer.qpn" becomes "qpn". */
+static const char *cm_field_name(const char *member)
+{
+    static const char *const holders[] = {"req.", "rep.", "mra.", "rej.", "dreq.", "sidr.", "lap.", "apr.", "offer."};
+
+    for (size_t i = 0; i < ARRAY_SIZE(holders); i++) {
+        if (strncmp(member, holders[i], strlen(holders[i])) == 0)
+            member += strlen(holders[i]);
+    }
+    return member;
+}
+
+static void add_ip_flow(struct fields *fields, const struct cm_message *message)
+{
+    struct cm_ip_flow flow;
+    struct cm_data data;
+
+    if ((message->kind != CM_REQ && message->kind != CM_SIDR_REQ) || !cm_ip_parse(message, &flow, &data))
+        return;
+    fields_group(fields, "CM.ip");
+    fields_ip(fields, "src", flow.source.ip, sizeof flow.source.ip)->detail = true;
+    fields_ip(fields, "dst", flow.destination.ip, sizeof flow.destination.ip)->detail = true;
+    fields_number(fields, "src_port", STYLE_DECIMAL, flow.source.port);
+    fields_number(fields, "dst_port", STYLE_DECIMAL, flow.destination.port);
+}
+
+static void add_cm(struct fields *fields, const uint8_t *mad, uint32_t length)
+{
+    struct cm_message message;
+    struct cm_place place;
+
+    (void)cm_decode(mad, length, &message);
+    if (!message.kind)
+        return;
+
+    const uint32_t private_size = (uint32_t)cm_private_data_size(message.kind);
+
+    fields_headline(fields, "CM %s", cm_kind_name(message.kind));
+    fields_group(fields, "CM");
+    fields_text(fields, "message", cm_kind_name(message.kind))->detail = true;
+    fields_number(fields, "transaction", STYLE_WIDE, message.transaction)->detail = true;
+    for (size_t i = 0; cm_place_of(message.kind, i, &place); i++)
+        add_bits(fields, cm_field_name(place.member), mad, place.first_bit, place.bits);
+    fields_bytes(fields, "private_data", mad + MAD_SIZE - private_size, private_size)->detail = true;
+    add_ip_flow(fields, &message);
+    fields_end_group(fields);
+}
+
+static void add_checksum(struct fields *fields, const char *name, uint32_t value)
+{
+    struct field *field = fields_number(fields, name, STYLE_HEX, value);
+
+    field->detail = field->derived = true;
+}
+
+static void add_tail(struct fields *fields, const struct frame *frame, const struct pkt_parsed *parsed)
+{
+    const struct pkt_desc *desc = &parsed->desc;
+    const uint8_t *payload = frame->bytes + parsed->payload_offset;
+    const uint8_t *icrc = payload + desc->payload_length + parsed->pad;
+    const enum reason problem = pkt_check_crcs(frame, parsed);
+
+    if (desc->opcode == IB_OPCODE_UD_SEND_ONLY && desc->dest_qp == CM_QPN && !frame->hollow)
+        add_cm(fields, payload, desc->payload_length);
+    fields_number(fields, "payload_length", STYLE_DECIMAL, desc->payload_length)->detail = !desc->payload_length;
+    if (desc->payload_length && !frame->hollow)
+        fields_bytes(fields, "payload", payload, desc->payload_length)->detail = true;
+    add_checksum(fields, "ICRC", load_be32(icrc));
+    if (frame->link == LINK_INFINIBAND)
+        add_checksum(fields, "VCRC", load_be16(icrc + ICRC_LENGTH));
+    if (problem)
+        fields_text(fields, "problem", reason_name(problem))->derived = true;
+}
+
+static void add_other_frame(struct fields *fields, const struct frame *frame, enum reason problem)
+{
+    fields_headline(fields, problem == REASON_NOT_RDMA ? "not RDMA" : "malformed");
+    if (problem != REASON_NOT_RDMA)
+        fields_text(fields, "problem", reason_name(problem));
+    if (frame->link == LINK_ETHERNET && frame->length >= ETHERNET_LENGTH) {
+        fields_mac(fields, "Ethernet.dst", frame->bytes);
+        fields_mac(fields, "Ethernet.src", frame->bytes + MAC_BITS / 8);
+        fields_number(fields, "Ethernet.type", STYLE_HEX, load_be16(frame->bytes + ETHERNET_LENGTH - 2));
+    }
+    fields_bytes(fields, "data", frame->bytes, frame->length)->detail = true;
+}
+
+bool fields_of_frame(struct fields *fields, const struct frame *frame, struct pkt_desc *packet)
+{
+    struct pkt_parsed parsed;
+    const enum reason problem = pkt_parse(frame, &parsed);
+
+    if (problem && problem != REASON_UNKNOWN_OPCODE) {
+        add_other_frame(fields, frame, problem);
+        return false;
+    }
+    *packet = parsed.desc;
+
+    const struct opcode_info *opcode = &opcode_table[packet->opcode];
+    const char *nak = opcode->flags & OPCODE_AETH ? syndrome_name(packet->syndrome) : NULL;
+
+    if (!opcode->name)
+        fields_headline(fields, "reserved opcode 0x%02x", packet->opcode);
+    else
+        fields_headline(fields, "%s", nak ? nak : opcode->name);
+    add_headers(fields, frame, &parsed);
+    add_tail(fields, frame, &parsed);
+    return true;
+}
