@@ -1,5 +1,7 @@
 /* Calls on open device files. Each lets libc go first, so that ordinary descriptors pay nothing. */
 #include <fcntl.h>
+#include <pthread.h>
+#include <rdma/rdma_user_cm.h>
 #include <stdarg.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -82,11 +84,42 @@ static ssize_t write_command(int fd, const void *bytes, size_t length)
     return (ssize_t)length;
 }
 
+static void close_copy(void *fd)
+{
+    const int error = errno;
+
+    close(*(const int *)fd);
+    errno = error;
+}
+
+/* The kernel holds a file for as long as a call lasts. rping relies on it: one thread closes the channel on which
+ * another waits for events. */
+static ssize_t write_holding(int fd, const void *bytes, size_t length)
+{
+    int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    ssize_t count;
+
+    if (copy < 0)
+        return write_command(fd, bytes, length);
+    pthread_cleanup_push(close_copy, &copy);
+    count = write_command(copy, bytes, length);
+    pthread_cleanup_pop(true);
+    return count;
+}
+
+/* By its size, as the pointer may be wild. Holding the file for another command does no harm. */
+static bool may_wait(size_t length)
+{
+    return length == sizeof(struct rdma_ucm_cmd_hdr) + sizeof(struct rdma_ucm_get_event);
+}
+
 EXPORT ssize_t write(int fd, const void *bytes, size_t length)
 {
     const ssize_t count = NEXT(write)(fd, bytes, length);
 
-    return count < 0 && errno == EBADF && preload_is_device(fd) ? write_command(fd, bytes, length) : count;
+    if (count >= 0 || errno != EBADF || !preload_is_device(fd))
+        return count;
+    return may_wait(length) ? write_holding(fd, bytes, length) : write_command(fd, bytes, length);
 }
 
 /* The first write() may be in a signal handler, where dlsym() is not safe. */
