@@ -33,7 +33,7 @@ $(SANITIZED_UNIT): FORCE
 .PHONY: test-all test-sanitize $(SUITES:%=test-%)
 
 test-scenario test-interop: all
-test-rtl: $(RTL_PLUGIN)
+test-rtl test-exec: $(RTL_PLUGIN)
 test-scenario test-rtl: $(RTL_TEST_PLUGINS)
 
 $(SUITES:%=test-%): test-%: $(BUILD)/tests/%
