@@ -38,7 +38,7 @@ INCLUDES     := -Imodels -Isim -Isim/include
 PIC          := -fPIC -fno-semantic-interposition
 C_LANGUAGE   := -std=c11 -D_GNU_SOURCE
 CXX_LANGUAGE := -std=c++17
-LIBS         := -lyaml -ljson-c -lpcap -lisal -lz -lzstd -ldl -lm
+LIBS         := -lyaml -ljson-c -lpcap -lisal -llzma -lz -lzstd -ldl -lm
 
 # $(call say,VERB) starts a recipe line: it names the target, or with V=1 shows the command.
 say = $(if $V,,@printf '  %-5s %s\n' $1 $@;) mkdir -p $(@D);

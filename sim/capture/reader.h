@@ -8,10 +8,10 @@
 #include "judge/judge.h"
 
 enum capture_end {
-    CAPTURE_WHOLE,      /* no problem so far */
-    CAPTURE_CUT_OFF,    /* it stops inside a record; the frames before that are good */
-    CAPTURE_DAMAGED,    /* a record or the compression makes no sense; nothing after it can be read */
-    CAPTURE_REFUSED,    /* missing, empty, without frames, not a capture, or of a link type that we cannot read */
+    CAPTURE_WHOLE,   /* no problem so far */
+    CAPTURE_CUT_OFF, /* it stops inside a record; the frames before that are good */
+    CAPTURE_DAMAGED, /* a record or the compression makes no sense; nothing after it can be read */
+    CAPTURE_REFUSED, /* missing, empty, without a whole header, not a capture, or of a link type that we cannot read */
     CAPTURE_READ_ERROR, /* the system failed */
 };
 
