@@ -4,13 +4,12 @@
 #include <fcntl.h>
 #include <pcap/pcap.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "base/bytes.h"
 #include "base/util.h"
 #include "io/output_file.h"
-#include "trace/sent_frame.h"
+#include "trace/sent_order.h"
 
 #define SNAP_LENGTH         65535
 #define NS_PER_S            UINT64_C(1000000000)
@@ -18,27 +17,14 @@
 #define ERF_TYPE_INFINIBAND 21
 #define ERF_VARYING_LENGTH  0x04 /* a flag, beside the number of the interface */
 
-/* Frames are reported up to a cycle before their first bit, so each waits as a copy until time has passed it. */
-struct waiting_frame {
-    struct heap_node node; /* ranked by host and port */
-    struct frame *copy;
-    uint8_t port;
-    struct waiting_frame *next_spare;
-};
-
 struct capture {
-    struct listener listener;
-    struct observer *observer;
-    const struct sched *sched;
+    struct sent_order order;
     picos_t origin;
     struct output_file file;
     FILE *stream; /* until the dumper takes it over */
     pcap_dumper_t *dumper;
     enum link_layer link;
     int error;
-    struct heap waiting;
-    struct waiting_frame *spares;
-    struct frame_pool copies;
 };
 
 /* The link type is that of the first frame, so the file's header waits for it. */
@@ -73,57 +59,23 @@ static void prepend_erf_header(struct frame *frame, const struct timeval *time, 
     frame->length += ERF_HEADER_LENGTH;
 }
 
-static void write_record(struct capture *capture, const struct waiting_frame *waiting)
+static void write_record(struct sent_order *order, struct frame *frame, picos_t time, uint8_t port)
 {
-    picos_t since_origin = time_max(waiting->node.time - capture->origin, 0);
+    struct capture *capture = CONTAINER_OF(order, struct capture, order);
+    picos_t since_origin = time_max(time - capture->origin, 0);
     struct pcap_pkthdr header = {
         .ts = {.tv_sec = since_origin / PICOS_PER_S, .tv_usec = since_origin % PICOS_PER_S / PICOS_PER_NS}};
-    struct frame *frame = waiting->copy;
 
     if (capture->stream)
         start_file(capture, frame->link);
     if (capture->error)
         return;
     if (capture->link == LINK_INFINIBAND)
-        prepend_erf_header(frame, &header.ts, waiting->port);
+        prepend_erf_header(frame, &header.ts, port);
     header.caplen = header.len = frame->length;
     pcap_dump((u_char *)capture->dumper, &header, frame->bytes);
     if (ferror(pcap_dump_file(capture->dumper)))
         capture->error = errno;
-}
-
-static void write_frames_before(struct capture *capture, picos_t time)
-{
-    for (struct heap_node *top; (top = heap_top(&capture->waiting)) && top->time < time;) {
-        struct waiting_frame *waiting = CONTAINER_OF(top, struct waiting_frame, node);
-
-        write_record(capture, waiting);
-        heap_remove(&capture->waiting, top);
-        frame_release(waiting->copy);
-        waiting->next_spare = capture->spares;
-        capture->spares = waiting;
-    }
-}
-
-static void notify(struct listener *listener, const struct event *event)
-{
-    struct capture *capture = CONTAINER_OF(listener, struct capture, listener);
-    const struct frame *frame = event->frame;
-
-    write_frames_before(capture, capture->sched->now);
-
-    struct waiting_frame *waiting = capture->spares ? capture->spares : must_calloc(1, sizeof *waiting);
-
-    capture->spares = waiting->next_spare;
-    waiting->copy = frame_from_bytes(&capture->copies, frame->link, frame->bytes, frame->length);
-    if (frame->hollow) {
-        struct payload_span payload = sent_frame_payload(event);
-
-        memset(waiting->copy->bytes + payload.start, 0, payload.end - payload.start);
-    }
-    waiting->node.rank = event->host << 1 | event->port;
-    waiting->port = event->port;
-    heap_set(&capture->waiting, &waiting->node, event->time);
 }
 
 /* libpcap closes the stream that it is given, so it gets one of its own on the same file. */
@@ -145,10 +97,8 @@ int capture_open(struct capture **capture, const char *path, const struct sched 
     struct capture *opened = must_calloc(1, sizeof *opened);
     int error = output_file_open(&opened->file, path);
 
-    opened->listener = (struct listener){.notify = notify, .kinds = EVENT_BIT(EVENT_FRAME_SENT)};
-    opened->observer = observer;
-    opened->sched = sched;
-    observer_add(observer, &opened->listener);
+    opened->order.show = write_record;
+    sent_order_start(&opened->order, sched, observer);
     if (!error)
         error = open_stream(opened);
     if (error)
@@ -170,8 +120,7 @@ int capture_error(const struct capture *capture)
 /* Writes the frames that still wait, and lets go of all but the file. */
 static void finish(struct capture *capture)
 {
-    observer_remove(capture->observer, &capture->listener);
-    write_frames_before(capture, TIME_NEVER);
+    sent_order_stop(&capture->order);
     if (capture->stream)
         start_file(capture, LINK_ETHERNET);
     if (capture->dumper) {
@@ -179,12 +128,6 @@ static void finish(struct capture *capture)
             capture->error = errno;
         pcap_dump_close(capture->dumper);
     }
-    for (struct waiting_frame *spare; (spare = capture->spares);) {
-        capture->spares = spare->next_spare;
-        free(spare);
-    }
-    heap_release(&capture->waiting);
-    frame_pool_release(&capture->copies);
 }
 
 int capture_commit(struct capture *capture)
