@@ -11,6 +11,8 @@
 
 #define VERSION "0.1.0"
 
+#define FILTER_OPTIONS (OPTION_BIT(HOST) | OPTION_BIT(KIND) | OPTION_BIT(QP) | OPTION_BIT(FROM) | OPTION_BIT(UNTIL))
+
 static enum exit_status command_keys(const struct arguments *arguments)
 {
     (void)arguments;
@@ -29,7 +31,7 @@ static const struct command {
     const char *name;
     const char *operand; /* or NULL */
     const char *job;
-    unsigned options; /* besides --help */
+    uint64_t options; /* besides --help */
     enum exit_status (*run)(const struct arguments *arguments);
 } commands[] = {
     {"run", "SCENARIO", "Simulate a YAML scenario (- is standard input) and print a short summary.",
@@ -47,6 +49,10 @@ static const struct command {
      LIVE_RUN_OPTIONS | OPTION_BIT(MEMORY), command_serve},
     {"connect", "SOCKET " OPERAND_COMMAND, "Start QEMU 7.2 with descriptor 3 connected to a served NIC.", 0,
      command_connect},
+    {"show", "TRACE", "Print a recorded trace (- is standard input) as decoded text or JSON lines.",
+     FILTER_OPTIONS | OPTION_BIT(JSON) | OPTION_BIT(FULL) | OPTION_BIT(SUMMARY), command_show},
+    {"diff", OPERAND_PAIR, "Name the first difference between two traces.",
+     FILTER_OPTIONS | OPTION_BIT(IGNORE_TIME) | OPTION_BIT(CONTEXT) | OPTION_BIT(FULL), command_diff},
     {"firmware", "FILE", "Write the firmware file that Linux's qed driver needs in a VM of your own.", 0,
      command_firmware},
     {"keys", NULL, "Print the reference of all scenario and profile keys.", 0, command_keys},

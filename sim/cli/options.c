@@ -38,10 +38,18 @@ static const struct option_row {
     [OPTION_ACCEL] = {"--accel", "NAME", false, "kvm or tcg; the default is kvm where it works"},
     [OPTION_MEMORY] = {"--memory", "SIZE", false, "of each guest; the default is 1GiB"},
     [OPTION_CPUS] = {"--cpus", "N", false, "of each guest; the default is 1"},
+    [OPTION_HOST] = {"--host", "NAME", false, "only this host"},
+    [OPTION_KIND] = {"--kind", "KINDS", false, "only these kinds of record, such as frame,doorbell,cqe"},
+    [OPTION_QP] = {"--qp", "NUMBER", false, "only what concerns this QP of a host, such as 0xff0002"},
+    [OPTION_FROM] = {"--from", "TIME", false, "start at this simulated time; 0 leaves out the set-up"},
+    [OPTION_FULL] = {"--full", NULL, false, "print every field and every byte"},
+    [OPTION_SUMMARY] = {"--summary", NULL, false, "count the records instead of printing them"},
+    [OPTION_IGNORE_TIME] = {"--ignore-time", NULL, false, "compare what happened on each host, but not when"},
+    [OPTION_CONTEXT] = {"--context", "N", false, "print this many records before a difference; the default is 5"},
     [OPTION_HELP] = {"--help", NULL, false, "show this help"},
 };
 
-static bool refuse_unknown(const struct arguments *arguments, const char *word, unsigned options)
+static bool refuse_unknown(const struct arguments *arguments, const char *word, uint64_t options)
 {
     struct suggestion suggestion = {.typed = word};
 
@@ -57,7 +65,7 @@ static bool refuse_unknown(const struct arguments *arguments, const char *word, 
     return false;
 }
 
-static enum option find_option(const char *word, unsigned options)
+static enum option find_option(const char *word, uint64_t options)
 {
     size_t length = strcspn(word, "=");
 
@@ -72,7 +80,7 @@ static enum option find_option(const char *word, unsigned options)
 }
 
 /* Takes the option at `*words`, and moves on to its value if that is the next word. */
-static bool take_option(struct arguments *arguments, char *const **words, unsigned options)
+static bool take_option(struct arguments *arguments, char *const **words, uint64_t options)
 {
     const char *word = **words;
     enum option option = find_option(word, options);
@@ -105,6 +113,10 @@ static bool take_operand(struct arguments *arguments, const char *word, const ch
         arguments->operand = word;
         return true;
     }
+    if (operand && strcmp(operand, OPERAND_PAIR) == 0 && !arguments->second_operand) {
+        arguments->second_operand = word;
+        return true;
+    }
     cli_error("%s does not know what to do with '%s'", arguments->command, word);
     if (arguments->given[OPTION_RTL] && !arguments->values[OPTION_RTL])
         cli_note("a plug-in is named with an equals sign: --rtl=PLUGIN");
@@ -113,7 +125,7 @@ static bool take_operand(struct arguments *arguments, const char *word, const ch
     else if (arguments->given[OPTION_JSON] && !arguments->values[OPTION_JSON] && strstr(word, ".json"))
         cli_note("a file for the results is named with an equals sign: --json=FILE");
     else if (operand)
-        cli_note("it takes one %s", operand);
+        cli_note("it takes %s%s", arguments->second_operand ? "" : "one ", operand);
     return false;
 }
 
@@ -130,7 +142,7 @@ static bool read_number(const struct arguments *arguments, enum option option, e
 }
 
 /* In `--json FILE -- COMMAND`, FILE must not become the command. `word` follows `previous`, which may be NULL. */
-static bool is_stray_value(const char *previous, char *const *word, unsigned options)
+static bool is_stray_value(const char *previous, char *const *word, uint64_t options)
 {
     const enum option option = previous && !strchr(previous, '=') ? find_option(previous, options) : OPTION_COUNT;
 
@@ -141,11 +153,11 @@ static bool is_stray_value(const char *previous, char *const *word, unsigned opt
     return *word != NULL;
 }
 
-bool arguments_parse(struct arguments *arguments, char *const *words, unsigned options, const char *operand)
+bool arguments_parse(struct arguments *arguments, char *const *words, uint64_t options, const char *operand)
 {
     const bool takes_command = operand && strstr(operand, OPERAND_COMMAND);
     bool past_options = false;
-    uint64_t until = 0;
+    uint64_t from = 0, until = 0;
 
     for (const char *previous = NULL; *words && !arguments->words; previous = *words++) {
         const bool is_option = !past_options && (*words)[0] == '-' && (*words)[1];
@@ -159,6 +171,8 @@ bool arguments_parse(struct arguments *arguments, char *const *words, unsigned o
         else if (is_option ? !take_option(arguments, &words, options) : !take_operand(arguments, *words, operand))
             return false;
     }
+    if (operand && strcmp(operand, OPERAND_PAIR) == 0 && !arguments->second_operand && !arguments->given[OPTION_HELP])
+        return cli_error("%s needs two files", arguments->command);
     if (operand && !arguments->operand && !arguments->words && !arguments->given[OPTION_HELP]) {
         cli_error("%s needs a %s", arguments->command, takes_command ? "COMMAND, after --" : operand);
         cli_note("'rnicsim %s --help' says more", arguments->command);
@@ -167,8 +181,12 @@ bool arguments_parse(struct arguments *arguments, char *const *words, unsigned o
     if (!read_number(arguments, OPTION_SEED, QUANTITY_COUNT, &arguments->seed) ||
         !read_number(arguments, OPTION_MEMORY, QUANTITY_SIZE, &arguments->memory) ||
         !read_number(arguments, OPTION_CPUS, QUANTITY_COUNT, &arguments->cpus) ||
+        !read_number(arguments, OPTION_QP, QUANTITY_COUNT, &arguments->qp) ||
+        !read_number(arguments, OPTION_CONTEXT, QUANTITY_COUNT, &arguments->context) ||
+        !read_number(arguments, OPTION_FROM, QUANTITY_TIME, &from) ||
         !read_number(arguments, OPTION_UNTIL, QUANTITY_TIME, &until))
         return false;
+    arguments->from = (picos_t)MIN(from, (uint64_t)TIME_NEVER);
     arguments->until = (picos_t)MIN(until, (uint64_t)TIME_NEVER);
     return true;
 }
@@ -178,7 +196,7 @@ void arguments_release(struct arguments *arguments)
     free(arguments->sets);
 }
 
-void options_print_help(unsigned options, FILE *out)
+void options_print_help(uint64_t options, FILE *out)
 {
     for (unsigned i = 0; i < OPTION_COUNT; i++) {
         const struct option_row *row = &option_rows[i];

@@ -30,33 +30,45 @@ enum option {
     OPTION_ACCEL,
     OPTION_MEMORY,
     OPTION_CPUS,
+    OPTION_HOST,
+    OPTION_KIND,
+    OPTION_QP,
+    OPTION_FROM,
+    OPTION_FULL,
+    OPTION_SUMMARY,
+    OPTION_IGNORE_TIME,
+    OPTION_CONTEXT,
     OPTION_HELP,
     OPTION_COUNT
 };
 
-#define OPTION_BIT(name) (1U << OPTION_##name)
+#define OPTION_BIT(name) (UINT64_C(1) << OPTION_##name)
 
 /* The operand of a command that runs a program: all the words from the first that is not an option. */
 #define OPERAND_COMMAND "-- COMMAND..."
+
+/* The operand of a command that takes two. */
+#define OPERAND_PAIR "A B"
 
 /* Texts are borrowed from the command line. */
 struct arguments {
     const char *program;
     const char *command;
-    const char *operand;
+    const char *operand, *second_operand;
     char *const *words; /* of an OPERAND_COMMAND, up to a NULL; `operand` is then NULL */
     bool given[OPTION_COUNT];
     const char *values[OPTION_COUNT]; /* the last of each, or NULL */
     const char **sets;                /* every --set; the array is owned */
     size_t set_count;
     uint64_t seed;
-    picos_t until;
+    picos_t from, until;
+    uint64_t qp, context;
     uint64_t memory, cpus; /* 0 unless given */
 };
 
 /* Reads the words that follow the command's name, up to a NULL. `options` is a mask of those allowed; `operand` names
  * the one operand, or is NULL if there is none. False after writing an error. */
-bool arguments_parse(struct arguments *arguments, char *const *words, unsigned options, const char *operand);
+bool arguments_parse(struct arguments *arguments, char *const *words, uint64_t options, const char *operand);
 void arguments_release(struct arguments *arguments);
 
-void options_print_help(unsigned options, FILE *out);
+void options_print_help(uint64_t options, FILE *out);

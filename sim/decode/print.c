@@ -138,6 +138,13 @@ static void put_field(struct json_object *object, const struct field *field)
     put_text(object, label_key, field->text);
 }
 
+void print_json_line(struct json_object *json, FILE *out)
+{
+    fputs(json_object_to_json_string_ext(json, JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE), out);
+    fputc('\n', out);
+    json_object_put(json);
+}
+
 void decoder_print_json(struct decoder *decoder, const struct record *record, FILE *out)
 {
     const struct fields *fields = decoder_decode(decoder, record);
@@ -160,7 +167,5 @@ void decoder_print_json(struct decoder *decoder, const struct record *record, FI
     }
     for (uint32_t i = 0; i < fields->count; i++)
         put_field(line, &fields->items[i]);
-    fputs(json_object_to_json_string_ext(line, JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE), out);
-    fputc('\n', out);
-    json_object_put(line);
+    print_json_line(line, out);
 }

@@ -42,3 +42,8 @@ struct time_text {
 };
 
 struct time_text time_text_of(const struct decoder *decoder, picos_t time);
+
+struct json_object;
+
+/* Releases the object. */
+void print_json_line(struct json_object *json, FILE *out);
