@@ -47,7 +47,7 @@ struct judge_end {
  * connection is all that goes from one QP to another. */
 struct judge_connection {
     uint64_t id;              /* from 1, in order of appearance */
-    struct judge_end ends[2]; /* end 0 sent the REQ, or else the first request */
+    struct judge_end ends[2]; /* end 0 sent the REQ, or else the first request, or else only responses */
     uint64_t first_frame, last_frame;
     uint32_t mtu;             /* from the CM or from a packet that is not its message's last; 0 if unknown */
     uint32_t longest_payload; /* the least that the MTU can be */
@@ -63,13 +63,12 @@ struct judge_packet {
     const struct pkt_desc *desc;
     const uint8_t *payload; /* the first `payload_captured` bytes of desc->payload_length */
     uint32_t payload_captured;
-    const struct cm_message *cm; /* NULL unless it holds a whole CM message */
-    const struct judge_connection
-        *connection;  /* NULL if it has none, as for a CNP, a MAD or a response to nothing seen */
-    unsigned from;    /* the end that sent it */
-    bool damaged;     /* a CRC is wrong: its receiver drops it, and it changes nothing in the judge */
-    bool repeat;      /* this request PSN, READ response, ACK or CM message was seen before */
-    uint32_t missing; /* how many request or READ response PSNs it jumps over */
+    const struct cm_message *cm;               /* NULL unless it holds a whole CM message */
+    const struct judge_connection *connection; /* NULL if it has none, as for a CNP or a MAD */
+    unsigned from;                             /* the end that sent it */
+    bool damaged;                              /* a CRC is wrong, so its receiver should drop it */
+    bool repeat;                               /* this request PSN, READ response, ACK or CM message was seen before */
+    uint32_t missing;                          /* how many request or READ response PSNs it jumps over */
 };
 
 struct judge_config {
