@@ -57,10 +57,25 @@ static void assign(struct id_pool *pool, uint32_t id, bool taken, void *owner)
     pool->owners[id] = owner;
 }
 
+void id_pool_delay_reuse(struct id_pool *pool, uint32_t count)
+{
+    assert(!pool->most_resting);
+    pool->most_resting = count;
+    pool->resting = FIFO_OF(uint32_t);
+}
+
+static void free_oldest(struct id_pool *pool)
+{
+    assign(pool, *(const uint32_t *)fifo_front(&pool->resting), false, NULL);
+    fifo_pop(&pool->resting);
+}
+
 bool id_take(struct id_pool *pool, void *owner, uint32_t *id)
 {
     if (pool->count == pool->limit)
         return false;
+    if (pool->count + pool->resting.count == pool->limit)
+        free_oldest(pool);
     *id = first_clear_from_word(&pool->taken, first_clear_from_word(&pool->full, 0));
     assign(pool, *id, true, owner);
     pool->count++;
@@ -70,8 +85,12 @@ bool id_take(struct id_pool *pool, void *owner, uint32_t *id)
 void id_return(struct id_pool *pool, uint32_t id)
 {
     assert(bitmap_test(&pool->taken, id));
-    assign(pool, id, false, NULL);
+    assign(pool, id, pool->most_resting != 0, NULL);
     pool->count--;
+    if (pool->most_resting)
+        *(uint32_t *)fifo_push(&pool->resting) = id;
+    if (pool->resting.count > pool->most_resting)
+        free_oldest(pool);
 }
 
 void id_disown(struct id_pool *pool, uint32_t id)
@@ -86,5 +105,6 @@ void id_pool_release(struct id_pool *pool, void (*discard)(void *owner))
             discard(pool->owners[id]);
     bitmap_release(&pool->taken);
     bitmap_release(&pool->full);
+    fifo_release(&pool->resting);
     free(pool->owners);
 }

@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/fifo.h"
+
 /* A growing set of bits, all clear at first. A zeroed one is ready for use. */
 struct bitmap {
     uint64_t *words;
@@ -21,7 +23,12 @@ struct id_pool {
     struct bitmap full; /* a bit for each word of `taken`, which keeps the search short */
     void **owners;
     uint32_t owner_count;
+    uint32_t most_resting;
+    struct fifo resting; /* of uint32_t: returned, but still in `taken`; oldest first */
 };
+
+/* From now on a returned id is not free until `count` more have been returned, or no other is left. */
+void id_pool_delay_reuse(struct id_pool *pool, uint32_t count);
 
 /* False if all are taken. */
 bool id_take(struct id_pool *pool, void *owner, uint32_t *id);

@@ -61,3 +61,8 @@ bool driver_user_cq_has_entry(const struct rnicsim_cq *cq, uint32_t consumed)
     return window_read(&cq->device->host->windows, address, &flags, sizeof flags) == WINDOW_MOVED &&
            (flags & QED_CQE_PHASE) != consumed / slots % 2;
 }
+
+void driver_delay_qp_number_reuse(struct rnicsim_device *device, uint32_t count)
+{
+    id_pool_delay_reuse(&device->qps, count);
+}

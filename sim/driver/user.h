@@ -34,6 +34,9 @@ struct user_qp {
 int driver_create_user_qp(struct rnicsim_pd *pd, const struct rnicsim_qp_init_attr *attr, const struct user_qp *user,
                           struct rnicsim_qp **qp);
 
+/* Call at most once. A destroyed QP's number then waits for `count` more to be destroyed, unless no other is free. */
+void driver_delay_qp_number_reuse(struct rnicsim_device *device, uint32_t count);
+
 /* What the program puts in its doorbells. */
 uint16_t driver_cq_icid(const struct rnicsim_cq *cq);
 uint16_t driver_queue_icid(const struct rnicsim_qp *qp, bool receive);

@@ -6,12 +6,17 @@
 #include <string.h>
 
 #include "base/util.h"
+#include "driver/user.h"
 #include "fabric/address.h"
 #include "verbs/protocol.h"
 #include "verbs/qedr/qedr.h"
 #include "verbs/rxe/rxe.h"
 #include "verbs/ucma/ucma.h"
 #include "verbs/uverbs/uverbs.h"
+
+/* A program destroys a QP before its rdma_cm id, and may be slow in between. If another got the number meanwhile, the
+ * peer's connection manager would take its connection for a stale one, and refuse it. */
+#define RESTING_QP_NUMBERS 4096
 
 static void start_uverbs(const struct devices *devices, struct verbs_device *device, struct loop *loop)
 {
@@ -48,6 +53,7 @@ void devices_start(struct devices *devices, const struct scenario *scenario, str
     for (uint32_t host = 0; host < world->host_count; host++) {
         if (!world->devices[host])
             continue;
+        driver_delay_qp_number_reuse(world->devices[host], RESTING_QP_NUMBERS);
         devices->all[devices->count] = describe(world, host, provider);
         start_uverbs(devices, &devices->all[devices->count++], loop);
     }

@@ -118,26 +118,41 @@ TEST(cm, mckey_reaches_members_on_both_hosts)
                                   "mckey -m 239.0.0.7 -s && wait $far && wait $near"));
 }
 
-/* All at once, since they mostly sleep. */
+/* All at once, since they mostly sleep. Clients are awaited first, as a server polls for ever for one that failed. */
+static struct test_run run_perftest_pairs(void)
+{
+    return exec_script(RESULTS, "set -e\n"
+                                "start_all() {\n"
+                                "    port=18000\n"
+                                "    for tool in send write read atomic; do for kind in bw lat; do\n"
+                                "        ib_${tool}_$kind -R -F -n 20 -p $port $2 >$1.$port 2>&1 &\n"
+                                "        started=\"$! $started\" port=$((port + 1))\n"
+                                "    done; done\n"
+                                "}\n"
+                                "start_all server\n"
+                                "for each in $started; do await is_waiting $each; done\n"
+                                "start_all client 192.0.2.2\n"
+                                "for each in $started; do wait $each || { cat server.* client.*; exit 1; }; done\n"
+                                "grep -l '#iterations' client.* | wc -l");
+}
+
+/* perftest's server listens for the data connection only after it has told its client to go on, and a client that wins
+ * that race crashes. The same refusal of a repeated REQ, or after one of ours, has some other cause. */
+static bool client_outran_its_server(void)
+{
+    const int64_t refused = result("/hosts/b/cm/ignored/cm_no_listener");
+
+    return refused && sent("b", "REJ") == refused && !sent("a", "REJ") && sent("a", "REQ") <= 16;
+}
+
 TEST(cm, perftest_connects_through_rdma_cm)
 {
     REQUIRE_EXEC();
 
-    const struct test_run run =
-        exec_script(RESULTS, "set -e\n"
-                             "start_all() {\n"
-                             "    port=18000\n"
-                             "    for tool in send write read atomic; do for kind in bw lat; do\n"
-                             "        ib_${tool}_$kind -R -F -n 20 -p $port $2 >$1.$port 2>&1 &\n"
-                             "        started=\"$started $!\" port=$((port + 1))\n"
-                             "    done; done\n"
-                             "}\n"
-                             "start_all server\n"
-                             "for each in $started; do await is_waiting $each; done\n"
-                             "start_all client 192.0.2.2\n"
-                             "for each in $started; do wait $each || { cat server.* client.*; exit 1; }; done\n"
-                             "grep -l '#iterations' client.* | wc -l");
+    struct test_run run = run_perftest_pairs();
 
+    if (run.status && client_outran_its_server())
+        run = run_perftest_pairs();
     CHECK_PASSED(run);
     CHECK_STR(run.out, "8\n");
     CHECK(sent("a", "RTU") >= 8);
@@ -147,6 +162,13 @@ TEST(cm, an_id_moves_to_another_channel_with_its_events)
 {
     REQUIRE_EXEC();
     CHECK_PASSED(exec_script("", "cm_user migrate"));
+}
+
+TEST(cm, a_qp_that_goes_before_its_id_does_not_make_the_next_connection_stale)
+{
+    REQUIRE_EXEC();
+    CHECK_PASSED(exec_script(RESULTS, "cm_user destroy_qp_first"));
+    CHECK_EQ(sent("a", "REJ"), 0);
 }
 
 TEST(cm, a_stopped_server_draws_no_retry_and_a_killed_one_hangs_up)

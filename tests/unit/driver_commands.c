@@ -35,6 +35,27 @@ TEST(driver_commands, a_pool_hands_out_its_lowest_free_id)
     id_pool_release(&pool, keep_owner);
 }
 
+TEST(driver_commands, a_pool_that_delays_reuse_still_hands_out_every_id)
+{
+    static const uint32_t first[] = {0, 1, 2, 0, 1}, then[] = {2, 3, 0, 1};
+    struct id_pool pool = {.limit = 4};
+    uint32_t id;
+
+    id_pool_delay_reuse(&pool, 2);
+    for (size_t i = 0; i < ARRAY_SIZE(first); i++) {
+        REQUIRE(id_take(&pool, &pool, &id));
+        CHECK_EQ(id, first[i]);
+        id_return(&pool, id);
+        CHECK(!id_owner(&pool, id));
+    }
+    for (size_t i = 0; i < ARRAY_SIZE(then); i++) {
+        REQUIRE(id_take(&pool, &pool, &id));
+        CHECK_EQ(id, then[i]);
+    }
+    CHECK(!id_take(&pool, &pool, &id));
+    id_pool_release(&pool, keep_owner);
+}
+
 TEST(driver_commands, commands_beyond_the_ring_wait_their_turn)
 {
     enum {

@@ -121,6 +121,20 @@ static void migrate(void)
     MUST(!rdma_destroy_id(listener));
 }
 
+/* The active side still counts the first connection as established when the second is made. */
+static void destroy_qp_first(void)
+{
+    struct rdma_event_channel *channel = start_listening()->channel;
+
+    for (int i = 0; i < 2; i++) {
+        struct rdma_cm_id *active = start_connecting(), *passive = accept_next(channel);
+
+        expect(active->channel, RDMA_CM_EVENT_ESTABLISHED, 0);
+        expect(channel, RDMA_CM_EVENT_ESTABLISHED, 0);
+        rdma_destroy_qp(passive);
+    }
+}
+
 /* A child that listens, and stops itself before it accepts and again after. */
 static pid_t start_server(void)
 {
@@ -172,7 +186,10 @@ int main(int count, char **words)
     static const struct {
         const char *name;
         void (*run)(void);
-    } cases[] = {{"migrate", migrate}, {"kill_before_accept", kill_before_accept}, {"stop_then_kill", stop_then_kill}};
+    } cases[] = {{"migrate", migrate},
+                 {"destroy_qp_first", destroy_qp_first},
+                 {"kill_before_accept", kill_before_accept},
+                 {"stop_then_kill", stop_then_kill}};
 
     for (size_t i = 0; count == 2 && i < sizeof cases / sizeof *cases; i++) {
         if (!strcmp(words[1], cases[i].name)) {
