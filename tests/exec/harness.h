@@ -3,7 +3,7 @@
  *
  * The working folder is test_temp_path(""). PATH has `rnicsim`, and the programs of tests/exec/programs. A run that
  * lasts EXEC_LIMIT_SECONDS is killed, with all that it started. `options` are those of `rnicsim exec`, as shell words.
- * The summary is in `err`. */
+ * The summary is in `err`. Always give perftest -F: without it, load can spoil its calibration and end it. */
 #pragma once
 
 #include "support/test.h"

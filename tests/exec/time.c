@@ -63,7 +63,7 @@ TEST(exec_time, loss_is_repaired_at_once_while_another_peer_is_awaited)
 
     const struct test_run run = exec_script("--scenario lossy.yaml " VERY_PATIENT,
                                             "setsid late_peer ready blocks & waiting=$!\n"
-                                            "read='ib_read_lat -n 150 -u 21'\n"
+                                            "read='ib_read_lat -F -n 150 -u 21'\n"
                                             "$read -d rnic1 & await_tcp\n"
                                             "$read -d rnic0 127.0.0.1 && wait $! && kill -TERM -$waiting");
 
