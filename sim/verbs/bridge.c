@@ -26,7 +26,14 @@ bool bridge_prepare(const struct bridge_config *config, struct world *world, str
     if (!driver)
         *error =
             (struct run_error){.text = "every host has a wire, so COMMAND would have no device", .bad_input = true};
-    return driver != NULL;
+    else if (config->virtual_time && scenario->has_real_hosts)
+        *error =
+            (struct run_error){.text = "--virtual-time cannot be used with a host that has a wire, as its real peer "
+                                       "keeps to the wall clock",
+                               .bad_input = true};
+    else
+        return true;
+    return false;
 }
 
 static bool needs_real_time(const void *ucma)

@@ -198,3 +198,15 @@ TEST(command, refuses_a_scenario_that_cannot_have_programs)
     CHECK_CONTAINS(run.err, "only vm starts guests");
     CHECK_CONTAINS(run.err, "COMMAND would have no device");
 }
+
+TEST(command, virtual_time_is_refused_with_a_real_peer)
+{
+    REQUIRE_EXEC();
+
+    const struct test_run run =
+        exec_outside("rnicsim exec --virtual-time --set 'hosts={a: {}, b: {wire: {listen: x}}}' -- echo ran");
+
+    CHECK_EQ(run.status, 2);
+    CHECK_STR(run.out, "");
+    CHECK_CONTAINS(run.err, "--virtual-time cannot be used with a host that has a wire");
+}

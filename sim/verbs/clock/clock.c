@@ -189,7 +189,6 @@ struct clock *clock_create(struct world *world, struct loop *loop, const struct 
     struct clock *clock = must_calloc(1, sizeof *clock);
 
     clock->config = *config;
-    clock->config.virtual_time &= !config->has_wires;
     clock->world = world;
     clock->loop = loop;
     clock->helm = (struct helm){steer, serve};

@@ -15,7 +15,7 @@ struct clock_client;
 struct clock_config {
     bool virtual_time; /* programs read simulated time, which is held while they compute */
     bool wall_clock;   /* time keeps to the wall clock, and nothing waits for a program */
-    bool has_wires;    /* real peers: time never gets ahead of the wall clock */
+    bool has_wires;    /* real peers: time never gets ahead of the wall clock. Not with virtual time */
     picos_t patience;  /* on the wall clock: how long retries wait for a program that is not stopped */
     /* While this says so, no idle time is skipped. May be NULL. */
     bool (*needs_real_time)(const void *context);
