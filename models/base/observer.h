@@ -41,6 +41,7 @@ enum event_kind {
     EVENT_CM_SENT,          /* bytes and length of the MAD, text: the message's name, port, repeat; id, or 0 */
     EVENT_CM_RECEIVED,      /* bytes, length, text, port: every MAD, before any check */
     EVENT_CM_IGNORED,       /* bytes, length, text, port, reason; id, or 0. It changed nothing, but may be answered */
+    EVENT_RETRY_EXCUSED,    /* qpn: the referee has made a retry free. `time` is now plus its pause */
     EVENT_KIND_COUNT
 };
 
@@ -63,9 +64,10 @@ struct event {
     uint32_t length;
     enum device_object object;
     uint32_t id;
-    bool repeat;  /* the packet repeats or re-requests an earlier one */
-    bool receive; /* the receive queue, not the send queue */
-    uint8_t port; /* from 0; of a frame that is sent, or that meets a wire fault */
+    bool repeat;     /* the packet repeats or re-requests an earlier one */
+    bool receive;    /* the receive queue, not the send queue */
+    uint8_t port;    /* from 0; of a frame that is sent, or that meets a wire fault */
+    bool of_program; /* the mistake is a user program's, not the driver's */
     uint16_t count;
     picos_t time;
     const struct frame *frame;

@@ -20,14 +20,17 @@ static bool is_programs(const struct host *host, uint64_t address)
 __attribute__((cold)) static bool refuse_dma(struct host *host, const char *direction, uint64_t address,
                                              uint32_t length, enum dma_purpose purpose)
 {
-    char cause[128] = "the host has no memory there";
+    const bool of_program = is_programs(host, address);
+    char cause[128] = "the host has no memory there", text[256];
 
-    if (is_programs(host, address))
+    if (of_program)
         snprintf(cause, sizeof cause, "the program has no memory at its address 0x%" PRIx64, address % WINDOW_BYTES);
     else if (!host->bus)
         memory_explain(&host->memory, address, length, cause, sizeof cause);
-    SITE_MISTAKE(&host->site, REASON_DMA_FAILED, "DMA %s of %" PRIu32 " bytes at 0x%" PRIx64 " (%s): %s", direction,
-                 length, address, dma_purpose_words(purpose), cause);
+    snprintf(text, sizeof text, "DMA %s of %" PRIu32 " bytes at 0x%" PRIx64 " (%s): %s", direction, length, address,
+             dma_purpose_words(purpose), cause);
+    OBSERVE(host->site.observer, EVENT_HOST_MISTAKE, .host = host->site.host, .time = host->site.sched->now,
+            .reason = REASON_DMA_FAILED, .of_program = of_program, .text = text);
     return false;
 }
 

@@ -87,13 +87,15 @@ static void on_mistake(struct runner *runner, const struct event *event)
     struct app *app = &runner->apps[event->host];
 
     app->result->mistakes[event->reason]++;
-    if (runner->scenario->allowed_mistakes[event->reason])
+    /* Every packet for a range that a program has unmapped fails alike. */
+    if (runner->scenario->allowed_mistakes[event->reason] ||
+        (event->of_program && app->result->mistakes[event->reason] > 1))
         return;
 
     const char *host = app->name;
-    struct failure *failure =
-        result_fail(runner->result, FAILURE_HOST_MISTAKE, NO_STEP, runner_time(runner),
-                    "the driver of %s broke the rule %s: %s", host, reason_name(event->reason), event->text);
+    struct failure *failure = result_fail(
+        runner->result, FAILURE_HOST_MISTAKE, NO_STEP, runner_time(runner), "%s %s broke the rule %s: %s",
+        event->of_program ? "a program on" : "the driver of", host, reason_name(event->reason), event->text);
 
     if (!failure)
         return;

@@ -1,4 +1,6 @@
 /* The life of a program's objects, through stock libibverbs on both providers. */
+#include <string.h>
+
 #include "harness.h"
 
 /* The run fails if the driver is blamed for anything. */
@@ -36,6 +38,24 @@ TEST(uverbs, wild_pointers_harm_only_their_program)
 {
     REQUIRE_EXEC();
     check_cases("", "wild_pointers");
+}
+
+TEST(uverbs, traffic_into_an_unmapped_range_is_blamed_on_the_program_once)
+{
+    REQUIRE_EXEC();
+
+    const struct test_run run = exec_script("", "uverbs_life unmapped; uverbs_life unmapped");
+    const char *first = strstr(run.err, "failure at");
+
+    CHECK_EQ(run.status, 1);
+    CHECK_CONTAINS(run.err, "a program on b broke the rule dma_failed");
+    CHECK_MSG(first && !strstr(first + 1, "failure at"), "%s", run.err);
+}
+
+TEST(uverbs, a_program_at_its_descriptor_limit_is_told_so)
+{
+    REQUIRE_EXEC();
+    CHECK_PASSED(exec_script("--provider rxe", "uverbs_life no_descriptors"));
 }
 
 TEST(uverbs, host_faults_are_errors_from_verbs)

@@ -115,11 +115,16 @@ static bool may_wait(size_t length)
 
 EXPORT ssize_t write(int fd, const void *bytes, size_t length)
 {
-    const ssize_t count = NEXT(write)(fd, bytes, length);
+    const int earlier_error = errno;
+    ssize_t count = NEXT(write)(fd, bytes, length);
 
     if (count >= 0 || errno != EBADF || !preload_is_device(fd))
         return count;
-    return may_wait(length) ? write_holding(fd, bytes, length) : write_command(fd, bytes, length);
+    count = may_wait(length) ? write_holding(fd, bytes, length) : write_command(fd, bytes, length);
+    /* Providers undo a half-made object with another command, and leave errno to say why they failed. */
+    if (count >= 0)
+        errno = earlier_error;
+    return count;
 }
 
 /* The first write() may be in a signal handler, where dlsym() is not safe. */

@@ -2,6 +2,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -202,6 +203,32 @@ static void wild_pointers(struct end *a, struct end *b)
     transfer(&near, &far, 1);
 }
 
+static void unmapped(struct end *a, struct end *b)
+{
+    uint8_t *pages = mmap(NULL, BUFFER_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    open_pair(a, b, RC);
+
+    const struct ibv_mr *mr = ibv_reg_mr(b->pd, pages, BUFFER_BYTES, ALL_ACCESS);
+
+    MUST(mr && !munmap(pages, BUFFER_BYTES));
+    for (int i = 0; i < 3; i++)
+        (void)write_eight(a, (uintptr_t)pages, mr->rkey);
+}
+
+/* librxe needs a descriptor for a moment, to map a ring. */
+static void no_descriptors(struct end *a, struct end *b)
+{
+    struct rlimit limit;
+
+    open_pair(a, b, RC);
+    MUST(!getrlimit(RLIMIT_NOFILE, &limit) && !setrlimit(RLIMIT_NOFILE, &(struct rlimit){3, limit.rlim_max}));
+    MUST(!ibv_create_comp_channel(a->context) && errno == EMFILE);
+    MUST(!ibv_create_cq(a->context, 1, NULL, NULL, 0) && errno == EMFILE);
+    MUST(!setrlimit(RLIMIT_NOFILE, &limit));
+    transfer(a, b, 1);
+}
+
 /* The scenario fails the first REGISTER_MR and loses the first CREATE_CQ of the first device. */
 static void faults(struct end *a, struct end *b)
 {
@@ -224,6 +251,8 @@ int main(int argc, char **argv)
                                               {"forks", forks},
                                               {"killed", killed},
                                               {"wild_pointers", wild_pointers},
+                                              {"no_descriptors", no_descriptors},
+                                              {"unmapped", unmapped},
                                               {"faults", faults},
                                               {0}};
 
