@@ -219,7 +219,7 @@ static bool keep_going(void *context, const struct run_progress *progress)
 
 static struct visitor visitor_between(int ready_ms, int finished_ms)
 {
-    return (struct visitor){.outsider = {attach, ready, finished, detach, NULL},
+    return (struct visitor){.outsider = {.attach = attach, .ready = ready, .finished = finished, .detach = detach},
                             .ready_after = ready_ms * PICOS_PER_MS,
                             .finished_after = finished_ms * PICOS_PER_MS};
 }

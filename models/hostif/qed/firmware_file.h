@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 /* Relative to the guest's firmware folder, such as /lib/firmware. */
-#define QED_FIRMWARE_FILE_NAME "qed/qed_init_values_zipped-8.59.1.0.bin"
+#define QED_FIRMWARE_FILE_NAME  "qed/qed_init_values_zipped-8.59.1.0.bin"
 #define QED_FIRMWARE_FILE_BYTES 6708
 
 /* Always writes the same bytes. */
