@@ -137,6 +137,9 @@ static bool differ_in_content(struct decoder *decoder, const struct record *left
         return differ_in(difference, "purpose", dma_purpose_key(left->purpose), dma_purpose_key(right->purpose));
     decode_into(&decoder->fields, decoder, left);
     decode_into(&decoder->other_fields, decoder, right);
+    /* So has a frame that does not parse. */
+    if (!fields_find(&decoder->fields, "data") != !fields_find(&decoder->other_fields, "data"))
+        return differ_in_field(difference, &data[0], &data[1]);
     if (lists_differ(&decoder->fields, &decoder->other_fields, false, difference) ||
         lists_differ(&decoder->fields, &decoder->other_fields, true, difference))
         return true;

@@ -4,6 +4,7 @@
 #include "base/util.h"
 #include "cm/ip.h"
 #include "transport/ib/aeth.h"
+#include "wire/crc.h"
 #include "wire/fields.h"
 #include "wire/layout.h"
 #include "wire/parser.h"
@@ -169,12 +170,12 @@ static void add_checksum(struct fields *fields, const char *name, uint32_t value
     field->detail = field->derived = true;
 }
 
-static void add_tail(struct fields *fields, const struct frame *frame, const struct pkt_parsed *parsed)
+static void add_tail(struct fields *fields, const struct frame *frame, const struct pkt_parsed *parsed,
+                     enum reason problem)
 {
     const struct pkt_desc *desc = &parsed->desc;
     const uint8_t *payload = frame->bytes + parsed->payload_offset;
     const uint8_t *icrc = payload + desc->payload_length + parsed->pad;
-    const enum reason problem = pkt_check_crcs(frame, parsed);
 
     if (desc->opcode == IB_OPCODE_UD_SEND_ONLY && desc->dest_qp == CM_QPN && !frame->hollow)
         add_cm(fields, payload, desc->payload_length);
@@ -190,7 +191,7 @@ static void add_tail(struct fields *fields, const struct frame *frame, const str
 
 static void add_other_frame(struct fields *fields, const struct frame *frame, enum reason problem)
 {
-    fields_headline(fields, problem == REASON_NOT_RDMA ? "not RDMA" : "malformed");
+    fields_headline(fields, "%s", problem == REASON_NOT_RDMA ? "not RDMA" : "malformed");
     if (problem != REASON_NOT_RDMA)
         fields_text(fields, "problem", reason_name(problem));
     if (frame->link == LINK_ETHERNET && frame->length >= ETHERNET_LENGTH) {
@@ -201,10 +202,24 @@ static void add_other_frame(struct fields *fields, const struct frame *frame, en
     fields_bytes(fields, "data", frame->bytes, frame->length)->detail = true;
 }
 
+/* A wrong IPv4 checksum hides no field. */
+static enum reason parse_despite_checksum(const struct frame *frame, struct pkt_parsed *parsed)
+{
+    uint8_t bytes[FRAME_MAX_PAYLOAD], *header = bytes + parsed->network_offset;
+    struct frame mended = {.bytes = bytes, .length = MIN(frame->length, FRAME_MAX_PAYLOAD)};
+
+    memcpy(bytes, frame->bytes, mended.length);
+    store_be16(header + IPV4_CHECKSUM_OFFSET, 0);
+    store_be16(header + IPV4_CHECKSUM_OFFSET, pkt_ipv4_checksum(header));
+    return pkt_parse(&mended, parsed);
+}
+
 bool fields_of_frame(struct fields *fields, const struct frame *frame, struct pkt_desc *packet)
 {
     struct pkt_parsed parsed;
-    const enum reason problem = pkt_parse(frame, &parsed);
+    const enum reason first = pkt_parse(frame, &parsed);
+    const bool bad_checksum = first == REASON_BAD_IP_CHECKSUM;
+    const enum reason problem = bad_checksum ? parse_despite_checksum(frame, &parsed) : first;
 
     if (problem && problem != REASON_UNKNOWN_OPCODE) {
         add_other_frame(fields, frame, problem);
@@ -220,6 +235,6 @@ bool fields_of_frame(struct fields *fields, const struct frame *frame, struct pk
     else
         fields_headline(fields, "%s", nak ? nak : opcode->name);
     add_headers(fields, frame, &parsed);
-    add_tail(fields, frame, &parsed);
+    add_tail(fields, frame, &parsed, bad_checksum ? first : pkt_check_crcs(frame, &parsed));
     return true;
 }
