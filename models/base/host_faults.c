@@ -9,7 +9,16 @@ uint32_t host_faults_add(struct host_faults *set, const struct host_fault *fault
     set->faults = must_resize(set->faults, set->count + 1, sizeof *set->faults);
     set->faults[set->count] = *fault;
     set->faults[set->count].matched = set->faults[set->count].fired = 0;
+    if (set->watcher)
+        set->watcher->changed(set->watcher, set->count);
     return set->count++;
+}
+
+void host_faults_disarm(struct host_faults *set, uint32_t index)
+{
+    set->faults[index].times = set->faults[index].fired;
+    if (set->watcher)
+        set->watcher->changed(set->watcher, index);
 }
 
 void host_faults_clear(struct host_faults *set)

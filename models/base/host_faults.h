@@ -60,7 +60,13 @@ enum wrapping_counter {
     WRAP_COUNTER_COUNT
 };
 
+/* Told of a fault that has been added or disarmed. */
+struct fault_watcher {
+    void (*changed)(struct fault_watcher *watcher, uint32_t index);
+};
+
 struct host_faults {
+    struct fault_watcher *watcher; /* borrowed; or NULL */
     struct host_fault *faults;
     uint32_t count;
     uint32_t short_of_wrap[WRAP_COUNTER_COUNT]; /* read whenever such a counter is created or reset */
@@ -73,6 +79,9 @@ struct fault_effect {
 
 /* Copies the fault and returns its index in `faults`. */
 uint32_t host_faults_add(struct host_faults *set, const struct host_fault *fault);
+
+/* The fault fires no more. */
+void host_faults_disarm(struct host_faults *set, uint32_t index);
 
 /* Removes every fault. */
 void host_faults_clear(struct host_faults *set);

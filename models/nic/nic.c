@@ -1,6 +1,7 @@
 #include "nic/nic.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "firmware/commands.h"
 #include "firmware/doorbells.h"
@@ -13,7 +14,7 @@
 #define UNPLUGGED_PORT_RATE UINT64_C(100000000000) /* for frames that loop back */
 
 struct port {
-    struct receiver *receiver;
+    struct nic *nic;
     unsigned index;
 };
 
@@ -24,7 +25,17 @@ struct nic {
     struct command_ring commands;
     struct transmitter transmitter;
     struct port ports[NIC_PORTS];
+    struct nic_tap *tap;
+    struct block **blocks;
+    uint32_t block_count;
 };
+
+/* Evaluates the fields only if there is a tap. */
+#define TAP(nic, input_kind, ...)                                                                                      \
+    do {                                                                                                               \
+        if ((nic)->tap)                                                                                                \
+            (nic)->tap->input((nic)->tap, &(struct nic_input){.kind = (input_kind), __VA_ARGS__});                     \
+    } while (0)
 
 static void rings_consumed(void *owner)
 {
@@ -87,6 +98,7 @@ struct nic *nic_create(const struct site *site, const struct nic_config *config,
 {
     struct nic *nic = must_calloc(1, sizeof *nic);
     struct chip *chip = &nic->chip;
+    const uint32_t first_block = site->sched->block_count;
 
     chip->site = *site;
     chip->period = config->clock_period;
@@ -95,11 +107,14 @@ struct nic *nic_create(const struct site *site, const struct nic_config *config,
     chip->receive = config->receive;
     chip->pcie = pcie_create(&chip->site, &config->pcie, chip->period, host);
     for (unsigned port = 0; port < NIC_PORTS; port++) {
-        nic->ports[port] = (struct port){&nic->receiver, port};
+        nic->ports[port] = (struct port){nic, port};
         chip->port_byte_time[port] = byte_time_at(UNPLUGGED_PORT_RATE);
     }
     init_tables(nic, &config->cache);
     add_blocks(nic, config);
+    nic->block_count = site->sched->block_count - first_block;
+    nic->blocks = must_calloc(nic->block_count, sizeof(struct block *));
+    memcpy(nic->blocks, site->sched->blocks + first_block, nic->block_count * sizeof(struct block *));
     return nic;
 }
 
@@ -122,6 +137,7 @@ void nic_destroy(struct nic *nic)
     qed_function_destroy(chip->function);
     ilt_release(&chip->ilt);
     pcie_destroy(chip->pcie);
+    free(nic->blocks);
     free(nic);
 }
 
@@ -129,11 +145,13 @@ static void frame_arrives(void *receiver, struct frame *frame, picos_t time)
 {
     const struct port *port = receiver;
 
-    receiver_accept(port->receiver, port->index, frame, time, false);
+    TAP(port->nic, NIC_INPUT_FRAME, .port = port->index, .frame = frame, .at = time);
+    receiver_accept(&port->nic->receiver, port->index, frame, time, false);
 }
 
 struct wire_port nic_connect(struct nic *nic, unsigned port, uint64_t bits_per_second, struct wire_port outbound)
 {
+    TAP(nic, NIC_INPUT_PLUG, .port = port, .value = bits_per_second);
     nic->chip.port_byte_time[port] = byte_time_at(bits_per_second);
     nic->transmitter.macs[port].wire = outbound;
     if (port == 0)
@@ -143,6 +161,7 @@ struct wire_port nic_connect(struct nic *nic, unsigned port, uint64_t bits_per_s
 
 void nic_plan_outage(struct nic *nic, unsigned port, picos_t start, picos_t end)
 {
+    TAP(nic, NIC_INPUT_OUTAGE, .port = port, .at = start, .until = end);
     if (port == 0)
         qed_plan_outage(nic->chip.function, start, end);
 }
@@ -154,7 +173,10 @@ void nic_set_builder_tap(struct nic *nic, struct builder_tap *tap)
 
 uint32_t nic_config_read(struct nic *nic, uint32_t offset, unsigned size)
 {
-    return qed_config_read(nic->chip.function, offset, size);
+    const uint32_t value = qed_config_read(nic->chip.function, offset, size);
+
+    TAP(nic, NIC_INPUT_CONFIG_READ, .offset = offset, .size = size, .value = value);
+    return value;
 }
 
 /* Frames that are already on their way to the wire still leave. */
@@ -174,22 +196,29 @@ static void reset_engines(struct nic *nic)
 
 void nic_config_write(struct nic *nic, uint32_t offset, unsigned size, uint32_t value)
 {
+    TAP(nic, NIC_INPUT_CONFIG_WRITE, .offset = offset, .size = size, .value = value);
     if (qed_config_write(nic->chip.function, offset, size, value))
         reset_engines(nic);
 }
 
 uint64_t nic_bar_read(struct nic *nic, unsigned bar, uint64_t offset, unsigned size)
 {
-    return qed_bar_read(nic->chip.function, bar, offset, size);
+    const uint64_t value = qed_bar_read(nic->chip.function, bar, offset, size);
+
+    TAP(nic, NIC_INPUT_BAR_READ, .bar = bar, .offset = offset, .size = size, .value = value);
+    return value;
 }
 
 picos_t nic_bar_write(struct nic *nic, picos_t time, unsigned bar, uint64_t offset, unsigned size, uint64_t value)
 {
-    if (bar == QED_DOORBELL_BAR && size && size <= sizeof value)
-        return doorbells_write(&nic->doorbells, time, offset, size, value);
-    if (qed_bar_write(nic->chip.function, bar, offset, size, value))
+    const bool is_doorbell = bar == QED_DOORBELL_BAR && size && size <= sizeof value;
+    const picos_t until = is_doorbell ? doorbells_write(&nic->doorbells, time, offset, size, value) : time;
+
+    TAP(nic, NIC_INPUT_BAR_WRITE, .bar = bar, .offset = offset, .size = size, .value = value, .at = time,
+        .until = until);
+    if (!is_doorbell && qed_bar_write(nic->chip.function, bar, offset, size, value))
         reset_engines(nic);
-    return time;
+    return until;
 }
 
 void nic_catch_up(struct nic *nic)
@@ -199,5 +228,33 @@ void nic_catch_up(struct nic *nic)
 
 void nic_hasten_payload(struct nic *nic)
 {
+    TAP(nic, NIC_INPUT_HASTEN, .at = 0);
     pcie_hasten_payload(nic->chip.pcie);
+}
+
+struct host_port nic_set_tap(struct nic *nic, struct nic_tap *tap, const struct host_port *host)
+{
+    nic->tap = tap;
+    return pcie_swap_host(nic->chip.pcie, host);
+}
+
+static picos_t next_step_besides(const struct nic *nic, const struct block *left_out)
+{
+    picos_t next = TIME_NEVER;
+
+    for (uint32_t i = 0; i < nic->block_count; i++) {
+        if (nic->blocks[i] != left_out)
+            next = time_min(next, nic->blocks[i]->wake);
+    }
+    return next;
+}
+
+picos_t nic_next_step(const struct nic *nic)
+{
+    return next_step_besides(nic, NULL);
+}
+
+bool nic_is_busy(const struct nic *nic)
+{
+    return next_step_besides(nic, &nic->chip.timers.block) != TIME_NEVER;
 }

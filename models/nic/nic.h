@@ -37,3 +37,39 @@ void nic_catch_up(struct nic *nic);
 /* For checkers: lands the payload writes that are not yet due as well, changing no time. An ACK says that the NIC has a
  * WRITE's bytes, so they may still be crossing a slow PCIe link when the requester sees its completion. */
 void nic_hasten_payload(struct nic *nic);
+
+/* ---- For recording and replay ---- */
+
+enum nic_input_kind {
+    NIC_INPUT_PLUG,         /* port, value: the rate */
+    NIC_INPUT_OUTAGE,       /* port, at, until */
+    NIC_INPUT_CONFIG_READ,  /* offset, size, value */
+    NIC_INPUT_CONFIG_WRITE, /* likewise */
+    NIC_INPUT_BAR_READ,     /* bar, offset, size, value */
+    NIC_INPUT_BAR_WRITE,    /* bar, offset, size, value, at, until: when the CPU may go on */
+    NIC_INPUT_HASTEN,
+    NIC_INPUT_FRAME, /* port, frame, at */
+};
+
+/* A call of one of the functions above, with its result. */
+struct nic_input {
+    enum nic_input_kind kind;
+    unsigned port, bar, size;
+    uint64_t offset, value;
+    picos_t at, until;
+    const struct frame *frame;
+};
+
+/* Told of each input before any DMA that it causes. nic_catch_up() is none: it changes nothing in the device. */
+struct nic_tap {
+    void (*input)(struct nic_tap *tap, const struct nic_input *input);
+};
+
+/* The tap is borrowed; or NULL. DMA and interrupts go to `host` from now on. Returns where they went before. */
+struct host_port nic_set_tap(struct nic *nic, struct nic_tap *tap, const struct host_port *host);
+
+/* When the device next takes a step, or TIME_NEVER. It is the present instant until its steps in that are done. */
+picos_t nic_next_step(const struct nic *nic);
+
+/* Whether it has work other than waiting for a timer. */
+bool nic_is_busy(const struct nic *nic);

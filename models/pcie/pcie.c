@@ -287,6 +287,14 @@ const struct host_port *pcie_host(const struct pcie *pcie)
     return &pcie->untimed;
 }
 
+struct host_port pcie_swap_host(struct pcie *pcie, const struct host_port *host)
+{
+    const struct host_port before = pcie->host;
+
+    pcie->host = *host;
+    return before;
+}
+
 picos_t pcie_mmio_arrival(struct pcie *pcie, picos_t time, uint32_t length)
 {
     return pcie_link_mmio(&pcie->link, time, length);

@@ -59,6 +59,9 @@ void pcie_interrupt(struct pcie *pcie, uint32_t vector, picos_t ready);
 /* The host itself, for set-up traffic that takes no simulated time. */
 const struct host_port *pcie_host(const struct pcie *pcie);
 
+/* Puts another host behind the link, and returns the one that was there. */
+struct host_port pcie_swap_host(struct pcie *pcie, const struct host_port *host);
+
 /* When a write of `length` bytes that the CPU issues at `time` reaches the device. */
 picos_t pcie_mmio_arrival(struct pcie *pcie, picos_t time, uint32_t length);
 

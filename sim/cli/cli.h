@@ -3,6 +3,8 @@
 
 #include "cli/options.h"
 
+#define CLI_VERSION "0.1.0"
+
 enum exit_status {
     EXIT_PASSED,
     EXIT_FOUND_FAILURE,
@@ -30,11 +32,13 @@ int cli_interrupt(void); /* the signal, or 0 */
 /* Opens any standard stream that is closed, so that no file of ours takes its number and goes to a COMMAND. */
 void cli_secure_streams(void);
 
+enum exit_status command_check(const struct arguments *arguments);
 enum exit_status command_exec(const struct arguments *arguments);
 enum exit_status command_firmware(const struct arguments *arguments);
 enum exit_status command_run(const struct arguments *arguments);
 enum exit_status command_show(const struct arguments *arguments);
 enum exit_status command_diff(const struct arguments *arguments);
+enum exit_status command_shrink(const struct arguments *arguments);
 enum exit_status command_serve(const struct arguments *arguments);
 enum exit_status command_connect(const struct arguments *arguments);
 enum exit_status command_vm(const struct arguments *arguments);

@@ -8,12 +8,11 @@
 #include "cli/progress.h"
 #include "cli/rerun.h"
 #include "io/output_file.h"
+#include "record/recorder.h"
 #include "report/expect.h"
 #include "report/json.h"
 #include "report/summary.h"
 #include "run/text.h"
-
-#define PROFILE_FOLDER "share/rnicsim/profiles"
 
 /* ---- Before the run ---- */
 
@@ -21,7 +20,15 @@ static struct scenario *load(const struct live_run *run, enum scenario_guest nic
 {
     const struct arguments *arguments = run->arguments;
     char *profiles = cli_installed_path(PROFILE_FOLDER);
-    struct scenario_input input = {run->path, profiles, arguments->sets, arguments->set_count, run->use, nic};
+    struct scenario_input input = {
+        .path = run->path,
+        .profile_folder = profiles,
+        .sets = arguments->sets,
+        .set_count = arguments->set_count,
+        .use = run->use,
+        .nic = nic,
+        .keep_tree = strcmp(arguments->command, "shrink") == 0,
+    };
     struct scenario *scenario = scenario_load(&input, stderr);
 
     free(profiles);
@@ -30,8 +37,7 @@ static struct scenario *load(const struct live_run *run, enum scenario_guest nic
     return scenario;
 }
 
-/* NULL without RTL. Release it with free(). */
-static char *plugin_path(const struct arguments *arguments)
+char *live_run_plugin(const struct arguments *arguments)
 {
     char *path = NULL;
 
@@ -62,8 +68,10 @@ bool live_run_open(struct live_run *run, const struct arguments *arguments, enum
         .arguments = arguments,
         .use = use,
         .path = use == SCENARIO_FOR_RUN ? arguments->operand : arguments->values[OPTION_SCENARIO],
-        .plugin = plugin_path(arguments),
+        .plugin = live_run_plugin(arguments),
     };
+    if (arguments->given[OPTION_RECORD] && arguments->given[OPTION_FAIL_EACH])
+        return cli_error("--record takes one run, and --fail-each makes many; record one of them with --fail-case");
     run->scenario = load(run, nic);
     return run->scenario && expect_validate(run->scenario, stderr) && outputs_are_safe(arguments, inputs_of(run)) &&
            (!run->scenario->has_real_hosts || suits_real_hosts(arguments));
@@ -123,10 +131,21 @@ static void report(const struct live_run *run, const struct run_result *result, 
         report_json_print(report_json(run->scenario, result), json);
 }
 
-static enum exit_status cannot_write(const char *path, int error)
+enum exit_status cannot_write(const char *path, int error)
 {
     cli_error("cannot write %s: %s", path, strerror(error));
     return EXIT_ENVIRONMENT;
+}
+
+static void record_verdict(struct recorder *recorder, const struct run_result *result)
+{
+    for (uint32_t i = 0; i < result->failure_count; i++)
+        recorder_note_failure(recorder, result->failures[i].text);
+    recorder_end(recorder,
+                 result->failure_count               ? RECORD_FAILED
+                 : result->ending == RUN_INTERRUPTED ? RECORD_NO_VERDICT
+                                                     : RECORD_PASSED,
+                 result->ending == RUN_MISMATCHED);
 }
 
 static enum exit_status run_and_report(const struct live_run *run, struct run_options options)
@@ -145,6 +164,8 @@ static enum exit_status run_and_report(const struct live_run *run, struct run_op
         output_file_discard(&file);
         return cli_run_error(&error);
     }
+    if (options.recorder)
+        record_verdict(options.recorder, result);
     report(run, result, path ? file.stream : run->arguments->given[OPTION_JSON] ? stdout : NULL);
 
     const enum exit_status status = result->failure_count ? EXIT_FOUND_FAILURE : EXIT_PASSED;
@@ -152,6 +173,20 @@ static enum exit_status run_and_report(const struct live_run *run, struct run_op
     result_destroy(result);
     file_error = path ? output_file_commit(&file) : 0;
     return file_error ? cannot_write(path, file_error) : status;
+}
+
+static enum exit_status record_and_report(const struct live_run *run, struct run_options options)
+{
+    const char *path = run->arguments->values[OPTION_RECORD];
+    int error = recorder_open(&options.recorder, path, CLI_VERSION);
+
+    if (error)
+        return cannot_write(path, error);
+
+    const enum exit_status status = run_and_report(run, options);
+
+    error = recorder_close(options.recorder);
+    return error ? cannot_write(path, error) : status;
 }
 
 enum exit_status live_run_go(const struct live_run *run, struct outsider *outsiders)
@@ -163,6 +198,7 @@ enum exit_status live_run_go(const struct live_run *run, struct outsider *outsid
         .pcap = arguments->values[OPTION_PCAP],
         .waves = arguments->values[OPTION_WAVES],
         .commands = arguments->values[OPTION_COMMANDS],
+        .check = arguments->given[OPTION_CHECK],
         .every_cycle = arguments->given[OPTION_EVERY_CYCLE],
         .has_until = arguments->given[OPTION_UNTIL],
         .until = arguments->until,
@@ -174,6 +210,8 @@ enum exit_status live_run_go(const struct live_run *run, struct outsider *outsid
     /* The line would run into what real software prints. */
     progress.at_terminal &= !outsiders && !run->scenario->has_real_hosts;
     cli_catch_interrupts();
+    if (arguments->given[OPTION_RECORD])
+        return record_and_report(run, options);
     if (arguments->given[OPTION_FAIL_EACH])
         return run_fail_each(arguments, run->scenario, options);
     return run_and_report(run, options);

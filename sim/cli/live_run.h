@@ -15,10 +15,13 @@
 #include "cli/cli.h"
 #include "run/outsider.h"
 
+#define PROFILE_FOLDER "share/rnicsim/profiles" /* for cli_installed_path() */
+
 /* The options that it understands, for a command whose operand is not the scenario. */
 #define LIVE_RUN_OPTIONS                                                                                               \
     (OPTION_BIT(SCENARIO) | OPTION_BIT(SEED) | OPTION_BIT(SET) | OPTION_BIT(RTL) | OPTION_BIT(JSON) |                  \
-     OPTION_BIT(PCAP) | OPTION_BIT(WAVES) | OPTION_BIT(COMMANDS) | OPTION_BIT(UNTIL))
+     OPTION_BIT(PCAP) | OPTION_BIT(WAVES) | OPTION_BIT(COMMANDS) | OPTION_BIT(UNTIL) | OPTION_BIT(CHECK) |             \
+     OPTION_BIT(RECORD))
 
 struct live_run {
     const struct arguments *arguments;
@@ -40,6 +43,12 @@ bool live_run_may_write(const struct live_run *run, const char *option, const ch
 /* Catches interrupts, runs, and reports once the outsiders are detached. Where a COMMAND owns standard output, the
  * summary goes to standard error, and a bare --json prints after all that COMMAND has. */
 enum exit_status live_run_go(const struct live_run *run, struct outsider *outsiders);
+
+/* The plug-in that --rtl or --waves asks for, or NULL. Release it with free(). */
+char *live_run_plugin(const struct arguments *arguments);
+
+/* Writes the error, an errno value, and says how to exit. */
+enum exit_status cannot_write(const char *path, int error);
 
 /* How to exit, from what live_run_go() returned and COMMAND's own status, which is 0 if it has not ended. */
 static inline enum exit_status live_run_status(enum exit_status run, int command)

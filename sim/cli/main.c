@@ -9,8 +9,6 @@
 #include "scenario/scenario.h"
 #include "scenario/suggest.h"
 
-#define VERSION "0.1.0"
-
 #define FILTER_OPTIONS (OPTION_BIT(HOST) | OPTION_BIT(KIND) | OPTION_BIT(QP) | OPTION_BIT(FROM) | OPTION_BIT(UNTIL))
 
 static enum exit_status command_keys(const struct arguments *arguments)
@@ -37,7 +35,7 @@ static const struct command {
     {"run", "SCENARIO", "Simulate a YAML scenario (- is standard input) and print a short summary.",
      OPTION_BIT(SEED) | OPTION_BIT(SET) | OPTION_BIT(RTL) | OPTION_BIT(EVERY_CYCLE) | OPTION_BIT(JSON) |
          OPTION_BIT(PCAP) | OPTION_BIT(WAVES) | OPTION_BIT(COMMANDS) | OPTION_BIT(UNTIL) | OPTION_BIT(FAIL_EACH) |
-         OPTION_BIT(FAIL_CASE),
+         OPTION_BIT(FAIL_CASE) | OPTION_BIT(CHECK) | OPTION_BIT(RECORD),
      command_run},
     {"exec", OPERAND_COMMAND, "Run COMMAND, and all it starts, with the simulated NICs as its RDMA devices.",
      LIVE_RUN_OPTIONS | OPTION_BIT(PROVIDER) | OPTION_BIT(VIRTUAL_TIME), command_exec},
@@ -47,12 +45,16 @@ static const struct command {
      command_vm},
     {"serve", "SOCKET", "Serve the simulated NIC to a virtual machine of your own.",
      LIVE_RUN_OPTIONS | OPTION_BIT(MEMORY), command_serve},
+    {"check", "CAPTURE", "Judge a packet capture (- is standard input) and explain what happened in it.",
+     OPTION_BIT(JSON), command_check},
     {"connect", "SOCKET " OPERAND_COMMAND, "Start QEMU 7.2 with descriptor 3 connected to a served NIC.", 0,
      command_connect},
     {"show", "TRACE", "Print a recorded trace (- is standard input) as decoded text or JSON lines.",
      FILTER_OPTIONS | OPTION_BIT(JSON) | OPTION_BIT(FULL) | OPTION_BIT(SUMMARY), command_show},
     {"diff", OPERAND_PAIR, "Name the first difference between two traces.",
      FILTER_OPTIONS | OPTION_BIT(IGNORE_TIME) | OPTION_BIT(CONTEXT) | OPTION_BIT(FULL), command_diff},
+    {"shrink", "SCENARIO", "Print the smallest scenario found that fails in the same way.",
+     OPTION_BIT(SEED) | OPTION_BIT(SET) | OPTION_BIT(RTL) | OPTION_BIT(UNTIL) | OPTION_BIT(CHECK), command_shrink},
     {"firmware", "FILE", "Write the firmware file that Linux's qed driver needs in a VM of your own.", 0,
      command_firmware},
     {"keys", NULL, "Print the reference of all scenario and profile keys.", 0, command_keys},
@@ -129,7 +131,7 @@ static enum exit_status dispatch(int count, char **words)
         return EXIT_BAD_INPUT;
     }
     if (strcmp(words[1], "--version") == 0) {
-        puts("rnicsim " VERSION);
+        puts("rnicsim " CLI_VERSION);
         return EXIT_PASSED;
     }
 

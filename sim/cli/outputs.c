@@ -57,7 +57,7 @@ bool same_file(const char *first, const char *second)
 
 static bool is_profile(const char *path, const struct scenario *scenario)
 {
-    for (uint32_t i = 0; i < scenario->host_count; i++) {
+    for (uint32_t i = 0; scenario && i < scenario->host_count; i++) {
         const struct profile *profile = scenario->hosts[i].profile;
 
         if ((i == 0 || profile != scenario->hosts[i - 1].profile) && same_file(path, profile->name))
@@ -69,8 +69,11 @@ static bool is_profile(const char *path, const struct scenario *scenario)
 static const struct {
     const char *name;
     enum option option;
-} outputs[] = {
-    {"--waves", OPTION_WAVES}, {"--pcap", OPTION_PCAP}, {"--commands", OPTION_COMMANDS}, {"--json", OPTION_JSON}};
+} outputs[] = {{"--waves", OPTION_WAVES},
+               {"--pcap", OPTION_PCAP},
+               {"--commands", OPTION_COMMANDS},
+               {"--json", OPTION_JSON},
+               {"--record", OPTION_RECORD}};
 
 bool output_is_safe(const char *option, const char *path, const struct arguments *arguments, struct run_inputs inputs)
 {
@@ -79,7 +82,8 @@ bool output_is_safe(const char *option, const char *path, const struct arguments
     if (strcmp(path, "-") == 0 || same_file(path, "/dev/stdout"))
         return cli_error("%s %s is standard output, where the results go; name another file", option, path);
     if (same_file(path, inputs.path && strcmp(inputs.path, "-") == 0 ? "/dev/stdin" : inputs.path))
-        return cli_error("%s %s would overwrite the scenario; name another file", option, path);
+        return cli_error("%s %s would overwrite the %s; name another file", option, path,
+                         inputs.scenario ? "scenario" : "trace");
     if (same_file(path, inputs.plugin) || is_profile(path, inputs.scenario))
         return cli_error("%s %s would overwrite a file that the run reads; name another file", option, path);
     for (size_t i = 0; i < ARRAY_SIZE(outputs) && strcmp(option, outputs[i].name) != 0; i++) {

@@ -6,12 +6,12 @@
 #include "scenario/scenario.h"
 
 struct run_inputs {
-    const char *path; /* of the scenario, or NULL */
-    const struct scenario *scenario;
-    const char *plugin; /* or NULL */
+    const char *path;                /* of the scenario, or NULL */
+    const struct scenario *scenario; /* NULL if the path is a trace's */
+    const char *plugin;              /* or NULL */
 };
 
-/* Those of --pcap, --waves, --commands and --json. */
+/* Those of --pcap, --waves, --commands, --json and --record. */
 bool outputs_are_safe(const struct arguments *arguments, struct run_inputs inputs);
 
 /* One of those, or another. `path` may be NULL. */

@@ -164,16 +164,21 @@ static int close_stream(struct output_file *file)
     return error;
 }
 
+int output_file_publish(struct output_file *file)
+{
+    if (file->temporary && rename(file->temporary, file->target))
+        return errno;
+    free(file->temporary);
+    file->temporary = NULL;
+    return 0;
+}
+
 int output_file_commit(struct output_file *file)
 {
     int error = close_stream(file);
 
-    if (!error && file->temporary && rename(file->temporary, file->target))
-        error = errno;
-    if (!error) {
-        free(file->temporary);
-        file->temporary = NULL;
-    }
+    if (!error)
+        error = output_file_publish(file);
     output_file_discard(file);
     return error;
 }

@@ -56,7 +56,7 @@ enum record_refusal {
 };
 
 enum record_verdict {
-    RECORD_NO_VERDICT, /* a program that uses the library is its own judge */
+    RECORD_NO_VERDICT, /* the run was interrupted */
     RECORD_PASSED,
     RECORD_FAILED,
 };

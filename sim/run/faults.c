@@ -111,10 +111,10 @@ void faults_plant(struct runner *runner)
 void faults_disarm(struct runner *runner)
 {
     for (uint32_t host = 0; host < runner->scenario->host_count; host++) {
-        const struct host_faults *set = faults_of(runner, host);
+        struct host_faults *set = faults_of(runner, host);
 
         for (uint32_t i = first_of_scenario(runner, host); i < set->count; i++)
-            set->faults[i].times = set->faults[i].fired;
+            host_faults_disarm(set, i);
     }
 }
 

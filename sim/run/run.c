@@ -7,6 +7,7 @@
 
 #include "check/leaks.h"
 #include "check/ring_checker.h"
+#include "record/recorder.h"
 #include "run/cm.h"
 #include "run/control.h"
 #include "run/outside.h"
@@ -27,6 +28,7 @@ struct session {
     struct lockstep *lockstep;
     struct ring_checker *ring_checker;
     struct leaks *leaks;
+    struct monitor *monitor;
 };
 
 bool runner_refuse(struct runner *runner, const char *format, ...)
@@ -46,6 +48,8 @@ bool runner_keep_going(struct runner *runner)
 
     runner->progress.time = runner_time(runner);
     if (session->capture && capture_error(session->capture))
+        return false;
+    if (options->recorder && !recorder_keep_up(options->recorder))
         return false;
     return !options->keep_going || options->keep_going(options->context, &runner->progress);
 }
@@ -82,6 +86,24 @@ static bool open_lockstep(struct session *session)
     return session->lockstep || runner_refuse(runner, "%s", error.text);
 }
 
+static void on_violation(void *context, const struct finding *finding, picos_t time)
+{
+    const struct runner *runner = context;
+
+    result_fail(runner->result, FAILURE_PROTOCOL, NO_STEP, time > runner->origin ? time - runner->origin : 0,
+                "frame %" PRIu64 ": %s [%s]", finding->frame, finding->text, finding_kind_name(finding->kind));
+}
+
+static struct monitor *start_monitor(struct runner *runner)
+{
+    struct world *world = runner->world;
+    struct monitor_config config = {&world->sched, &world->observer, world->host_count, false, on_violation, runner};
+
+    for (uint32_t i = 0; i < world->host_count; i++)
+        config.has_strangers |= runner->scenario->hosts[i].software == SCENARIO_SOFTWARE_ON_WIRE;
+    return monitor_start(&config);
+}
+
 /* The files come first, so that a bad path costs no time. */
 static bool open_instruments(struct session *session)
 {
@@ -107,6 +129,8 @@ static bool open_instruments(struct session *session)
         session->ring_checker = ring_checker_create(world);
     if (options->tear_down)
         session->leaks = leaks_create(world);
+    if (options->check)
+        session->monitor = start_monitor(runner);
     diagnosis_start(runner);
     return true;
 }
@@ -143,6 +167,19 @@ static void start_lockstep(struct session *session)
     }
 }
 
+static void introduce_qps(const struct runner *runner)
+{
+    for (uint32_t i = 0; i < 2 * runner->scenario->connection_count; i++) {
+        const struct side *side = &runner->sides[i];
+
+        for (uint32_t copy = 0; copy < side->connection->count; copy++) {
+            const struct run_qp qp = {i / 2, copy, i % 2, side->app->host->site.host, side->ends[copy].qpn};
+
+            runner->options->meet_qp(runner->options->context, &qp);
+        }
+    }
+}
+
 /* Lets set-up go quiet, and stops one instant before the edge that becomes time 0. */
 static void reach_origin(struct session *session)
 {
@@ -169,8 +206,12 @@ static void reach_origin(struct session *session)
         capture_set_origin(session->capture, runner->origin);
     if (session->commands)
         command_log_set_origin(session->commands, runner->origin);
+    if (runner->options->recorder)
+        recorder_set_origin(runner->options->recorder, runner->origin);
     if (session->lockstep)
         start_lockstep(session);
+    if (runner->options->meet_qp)
+        introduce_qps(runner);
     if (runner->options->prepare)
         runner->options->prepare(runner->options->context, world);
 }
@@ -245,6 +286,8 @@ static void collect_result(struct session *session)
         counters->context_misses -= misses_in_set_up;
     }
     result->digest = digest_value(session->digest);
+    if (runner->options->recorder)
+        recorder_note_digest(runner->options->recorder, result->digest);
     if (session->lockstep)
         collect_lockstep(session);
     if (result->ending == RUN_FINISHED)
@@ -296,11 +339,14 @@ static bool has_control_steps(const struct runner *runner)
 static bool simulate(struct session *session)
 {
     struct runner *runner = &session->runner;
+    struct recorder *recorder = runner->options->recorder;
 
     runner->world = scenario_world(runner->scenario, payload_mode(runner));
     if (!open_instruments(session))
         return false;
     faults_plant_early(runner);
+    if (recorder)
+        recorder_attach(recorder, runner->world, runner->scenario, payload_mode(runner));
     runner->manager = manager_create(runner);
     runner->outside = outside_create(runner);
     runner->result->paced = runner->outside != NULL;
@@ -311,6 +357,8 @@ static bool simulate(struct session *session)
         faults_end_phase(runner, "set-up", NO_STEP);
         if (runner->outside && !outside_attach(runner->outside))
             return false;
+        if (recorder)
+            recorder_publish(recorder);
         script_run(runner);
         collect_result(session);
     } else if (runner->result->excused) {
@@ -346,6 +394,11 @@ struct run_result *run_scenario(const struct scenario *scenario, const struct ru
     const bool made = plan_run(runner) && simulate(&session);
 
     outside_destroy(runner->outside);
+    runner->result->checked = session.monitor != NULL;
+    if (session.monitor)
+        runner->result->check = monitor_finish(session.monitor);
+    if (options->recorder)
+        recorder_detach(options->recorder);
     if (!made) {
         result_destroy(runner->result);
         runner->result = NULL;

@@ -5,6 +5,7 @@
 #include "scenario/scenario.h"
 
 struct outsider;
+struct recorder;
 struct world;
 
 struct run_progress {
@@ -20,12 +21,21 @@ struct fail_case {
     uint64_t nth;
 };
 
+/* One end of one copy of a connection. */
+struct run_qp {
+    uint32_t connection, copy;
+    bool at_to_end;
+    uint32_t host, qpn;
+};
+
 /* A zeroed one asks for a plain run. */
 struct run_options {
-    const char *rtl_plugin; /* a path, or NULL for the C model alone */
-    const char *pcap;       /* a path, or NULL */
-    const char *waves;      /* likewise; it needs `rtl_plugin` */
-    const char *commands;   /* a path for the command log, or NULL */
+    const char *rtl_plugin;    /* a path, or NULL for the C model alone */
+    const char *pcap;          /* a path, or NULL */
+    const char *waves;         /* likewise; it needs `rtl_plugin` */
+    const char *commands;      /* a path for the command log, or NULL */
+    struct recorder *recorder; /* or NULL. Whoever opened it closes it, once the result has been judged */
+    bool check;                /* with the live monitor */
     bool every_cycle;
     bool has_until;
     picos_t until;
@@ -33,6 +43,8 @@ struct run_options {
     /* Needs `tear_down`, which then follows the first step that fails. That failure is only a note. */
     const struct fail_case *fail_case;
     struct outsider *outsiders; /* a list, or NULL. With any, the run is paced to the wall clock */
+    /* Called before `prepare`, for the two ends of each connection. */
+    void (*meet_qp)(void *context, const struct run_qp *qp);
     /* Called at time 0, before the first step: the place to add listeners. */
     void (*prepare)(void *context, struct world *world);
     /* Called often. False ends the run as RUN_INTERRUPTED. */

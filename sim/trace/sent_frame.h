@@ -9,9 +9,13 @@ struct payload_span {
     uint32_t start, end;
 };
 
-/* A frame that the host built is all headers. */
+/* A frame that the host built is all headers. One that a replay repeats has no `packet`: its span is `count` to
+ * `length`. */
 static inline struct payload_span sent_frame_payload(const struct event *event)
 {
+    if (!event->packet)
+        return (struct payload_span){event->count, event->length};
+
     struct pkt_layout layout = pkt_layout_of(event->packet);
 
     return (struct payload_span){event->packet->raw ? layout.icrc_offset : layout.payload_offset, layout.icrc_offset};

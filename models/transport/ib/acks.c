@@ -130,8 +130,12 @@ static picos_t excuse(const struct chip *chip, const struct qp *qp, const struct
                                           attrs->dest_qp,
                                           requester->unacknowledged & PSN_MASK,
                                           endless};
+    const picos_t pause = referee ? referee->excuse(referee, &stuck) : TIME_NEVER;
 
-    return referee ? referee->excuse(referee, &stuck) : TIME_NEVER;
+    if (pause != TIME_NEVER)
+        OBSERVE(chip->site.observer, EVENT_RETRY_EXCUSED, .host = stuck.host, .time = chip_now(chip) + pause,
+                .qpn = stuck.qpn);
+    return pause;
 }
 
 static void retry_after_timeout(struct chip *chip, struct qp *qp, struct requester_context *requester, picos_t ready)
