@@ -117,7 +117,7 @@ static void report_resend(struct judge *judge, const struct half *half, int64_t 
 
     if (judge->config.on_finding && first_frame)
         snprintf(origin, sizeof origin, " (first in frame %" PRIu64 ")", first_frame);
-    if (judge->config.on_finding && position <= requests->last) {
+    if (judge->config.on_finding && (position <= requests->last || judge->view.flags & OPCODE_READ)) {
         if (requests->demand.position)
             snprintf(cause, sizeof cause, ", %s after the %s NAK in frame %" PRIu64,
                      judge_duration(judge->view.time - requests->demand.time, time),
@@ -140,6 +140,7 @@ void judge_resend(struct judge *judge, struct half *half, const struct sent *now
     struct requests *requests = &half->requests;
     struct fetch *read = read_repeated(half, view, now->position);
     const struct sent *first = judge_sent_at(requests, now->position);
+    uint64_t first_frame = first ? first->frame : 0;
     char time[DURATION_TEXT];
 
     if (!read && !judge_was_seen(requests, now->position))
@@ -151,10 +152,7 @@ void judge_resend(struct judge *judge, struct half *half, const struct sent *now
                      "PSN 0x%x is seen again, though a UC sender never resends", view->parsed.desc.psn);
         return;
     }
-    if (read && !first)
-        report_resend(judge, half, now->position, read->frame);
-    else
-        report_resend(judge, half, now->position, first ? first->frame : 0);
+    report_resend(judge, half, now->position, read ? read->frame : first_frame);
     if (judge_resend_differs(half, view, now))
         report_difference(judge, half, read, now);
     if (read) {
