@@ -43,6 +43,10 @@ static const struct command {
      LIVE_RUN_OPTIONS | OPTION_BIT(NIC) | OPTION_BIT(KERNEL) | OPTION_BIT(MODULES) | OPTION_BIT(KERNEL_ARGS) |
          OPTION_BIT(KERNEL_LOG) | OPTION_BIT(QEMU) | OPTION_BIT(ACCEL) | OPTION_BIT(MEMORY) | OPTION_BIT(CPUS),
      command_vm},
+    {"replay", "TRACE", "Drive the NICs from a trace that --record wrote, and check all that they do against it.",
+     OPTION_BIT(SET) | OPTION_BIT(RTL) | OPTION_BIT(EVERY_CYCLE) | OPTION_BIT(JSON) | OPTION_BIT(PCAP) |
+         OPTION_BIT(WAVES) | OPTION_BIT(COMMANDS) | OPTION_BIT(UNTIL) | OPTION_BIT(IGNORE_TIME),
+     command_replay},
     {"serve", "SOCKET", "Serve the simulated NIC to a virtual machine of your own.",
      LIVE_RUN_OPTIONS | OPTION_BIT(MEMORY), command_serve},
     {"check", "CAPTURE", "Judge a packet capture (- is standard input) and explain what happened in it.",
@@ -53,6 +57,8 @@ static const struct command {
      FILTER_OPTIONS | OPTION_BIT(JSON) | OPTION_BIT(FULL) | OPTION_BIT(SUMMARY), command_show},
     {"diff", OPERAND_PAIR, "Name the first difference between two traces.",
      FILTER_OPTIONS | OPTION_BIT(IGNORE_TIME) | OPTION_BIT(CONTEXT) | OPTION_BIT(FULL), command_diff},
+    {"import", "CAPTURE", "Print a scenario that does what a capture shows, or play one side of it at the model.",
+     OPTION_BIT(PLAY) | OPTION_BIT(RTL) | OPTION_BIT(JSON) | OPTION_BIT(PCAP) | OPTION_BIT(WAVES), command_import},
     {"shrink", "SCENARIO", "Print the smallest scenario found that fails in the same way.",
      OPTION_BIT(SEED) | OPTION_BIT(SET) | OPTION_BIT(RTL) | OPTION_BIT(UNTIL) | OPTION_BIT(CHECK), command_shrink},
     {"firmware", "FILE", "Write the firmware file that Linux's qed driver needs in a VM of your own.", 0,

@@ -27,32 +27,32 @@ struct progress progress_start(void)
         .started = now, .next_line = now + FIRST_LINE_SECONDS, .at_terminal = isatty(STDERR_FILENO)};
 }
 
-static bool line_is_due(struct progress *progress)
+bool progress_begin_line(struct progress *progress)
 {
     if (!progress->at_terminal || wall_seconds() < progress->next_line)
         return false;
     progress->next_line = wall_seconds() + NEXT_LINE_SECONDS;
+    fputs(ERASE_LINE, stderr);
     return progress->line_shown = true;
 }
 
 bool progress_update_cases(struct progress *progress, uint64_t done, uint64_t count)
 {
-    if (line_is_due(progress))
-        fprintf(stderr, ERASE_LINE "%s of %s cases done", units_format(QUANTITY_COUNT, done).text,
+    if (progress_begin_line(progress))
+        fprintf(stderr, "%s of %s cases done", units_format(QUANTITY_COUNT, done).text,
                 units_format(QUANTITY_COUNT, count).text);
     return !cli_interrupt();
 }
 
 bool progress_update(void *context, const struct run_progress *run)
 {
-    if (line_is_due(context)) {
+    if (progress_begin_line(context)) {
         if (run->time)
-            fprintf(stderr, ERASE_LINE "%s simulated, %s of %s requests done",
-                    units_format(QUANTITY_TIME, (uint64_t)run->time).text,
-                    units_format(QUANTITY_COUNT, run->completed).text,
-                    units_format(QUANTITY_COUNT, run->requests).text);
+            fprintf(
+                stderr, "%s simulated, %s of %s requests done", units_format(QUANTITY_TIME, (uint64_t)run->time).text,
+                units_format(QUANTITY_COUNT, run->completed).text, units_format(QUANTITY_COUNT, run->requests).text);
         else
-            fputs(ERASE_LINE "setting up", stderr);
+            fputs("setting up", stderr);
     }
     return !cli_interrupt();
 }

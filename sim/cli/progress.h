@@ -16,6 +16,9 @@ bool progress_update(void *context, const struct run_progress *run);
 /* Likewise, for many runs. */
 bool progress_update_cases(struct progress *progress, uint64_t done, uint64_t count);
 
+/* Whether to write a line now, which is then taken to be shown. The old one has been erased. */
+bool progress_begin_line(struct progress *progress);
+
 /* Takes the line away. */
 void progress_end(struct progress *progress);
 

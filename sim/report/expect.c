@@ -146,6 +146,15 @@ static void lookup_release(struct lookup *lookup)
     free(lookup->note);
 }
 
+struct json_object *expect_look_up(const struct scenario *scenario, const struct run_result *result, const char *path)
+{
+    struct lookup lookup = look_up(scenario, result, path);
+    struct json_object *value = json_object_get(lookup.value);
+
+    lookup_release(&lookup);
+    return value;
+}
+
 /* ---- Before the run ---- */
 
 static void suggest_field(struct lookup *lookup, const char *typed)
@@ -271,6 +280,8 @@ void expect_judge(const struct scenario *scenario, struct run_result *result)
 
         if (starts_with(expectation->path, "rtl.") && !result->with_rtl)
             result_note(result, "%s was not checked: it needs --rtl", expectation->path);
+        else if (starts_with(expectation->path, "check.") && !result->checked)
+            result_note(result, "%s was not checked: it needs --check", expectation->path);
         else if (!is_met(expectation, lookup.value))
             fail(result, expectation, lookup.value);
         lookup_release(&lookup);

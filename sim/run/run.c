@@ -212,6 +212,10 @@ static void reach_origin(struct session *session)
         start_lockstep(session);
     if (runner->options->meet_qp)
         introduce_qps(runner);
+    for (uint32_t i = 0; runner->options->on_qp && i < 2 * runner->scenario->connection_count; i++) {
+        for (uint32_t copy = 0; copy < runner->sides[i].connection->count; copy++)
+            runner->options->on_qp(runner->options->context, i / 2, i % 2, runner->sides[i].ends[copy].qpn);
+    }
     if (runner->options->prepare)
         runner->options->prepare(runner->options->context, world);
 }

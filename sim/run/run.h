@@ -45,6 +45,8 @@ struct run_options {
     struct outsider *outsiders; /* a list, or NULL. With any, the run is paced to the wall clock */
     /* Called before `prepare`, for the two ends of each connection. */
     void (*meet_qp)(void *context, const struct run_qp *qp);
+    /* Called at time 0 for each QP of each connection, whose `from` is end 0. */
+    void (*on_qp)(void *context, uint32_t connection, unsigned end, uint32_t qpn);
     /* Called at time 0, before the first step: the place to add listeners. */
     void (*prepare)(void *context, struct world *world);
     /* Called often. False ends the run as RUN_INTERRUPTED. */

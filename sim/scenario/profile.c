@@ -79,6 +79,8 @@ static const struct profile *read_file(struct reader *reader, const struct curso
     struct cursor root = {.node = reader_open(reader, path, &profile_keys, at)};
     struct profile *profile = default_profile(reader, name);
 
+    if (root.node && is_path(name))
+        profile->source = root.node->position.source;
     if (root.node && reader_check_format(reader, &root) &&
         section_read(reader, &root, &profile_keys, PROFILE_FILE, profile))
         known->value = profile;

@@ -35,23 +35,27 @@ static bool read_parts(struct reader *reader, const struct cursor *root)
     return true;
 }
 
-static const struct node *open_root(struct reader *reader, const char *path)
+static const struct node *open_root(struct reader *reader, const struct scenario_input *input)
 {
-    if (path)
-        return reader_open(reader, path, &scenario_keys, NULL);
+    if (input->text)
+        return document_parse(&reader->documents, sources_add_text(reader->documents.sources, "<text>", input->text),
+                              0);
+    if (input->path)
+        return reader_open(reader, input->path, &scenario_keys, NULL);
     return document_parse(&reader->documents, sources_add_text(reader->documents.sources, "<defaults>", "{}"), 0);
 }
 
 static bool read_scenario(struct reader *reader, const struct scenario_input *input)
 {
     struct scenario *scenario = reader->scenario;
-    struct cursor root = {.node = open_root(reader, input->path)};
+    struct cursor root = {.node = open_root(reader, input)};
 
     for (size_t i = 0; root.node && i < input->set_count; i++)
         root.node = apply_override(reader, root.node, input->sets[i]);
     /* A newer format may have keys that this release does not know, so the version is checked first. */
     if (!root.node || !reader_check_format(reader, &root))
         return false;
+    scenario->tree = input->keep_tree ? root.node : NULL;
     scenario->name = scenario->sources->all[0].name;
     section_defaults(reader, &scenario_keys, 0, scenario);
     return section_read(reader, &root, &scenario_keys, 0, scenario) && read_parts(reader, &root);
@@ -75,7 +79,10 @@ struct scenario *scenario_load(const struct scenario_input *input, FILE *errors)
     names_release(&reader.connections);
     names_release(&reader.objects);
     names_release(&reader.profiles);
-    pool_release(&reader.documents.pool);
+    if (input->keep_tree)
+        scenario->tree_pool = reader.documents.pool;
+    else
+        pool_release(&reader.documents.pool);
     if (ok)
         return scenario;
     scenario_destroy(scenario);
@@ -86,6 +93,7 @@ void scenario_destroy(struct scenario *scenario)
 {
     if (!scenario)
         return;
+    pool_release(&scenario->tree_pool);
     sources_release(scenario->sources);
     free(scenario->sources);
     free(scenario);

@@ -10,6 +10,7 @@
 #include "scenario/control.h"
 #include "scenario/outside.h"
 #include "scenario/packet.h"
+#include "scenario/pool.h"
 #include "scenario/position.h"
 
 #include <stdio.h>
@@ -20,6 +21,7 @@
 
 struct profile {
     const char *name;      /* as the scenario spelled it: a shipped name or a path */
+    uint32_t source;       /* among the scenario's sources, if it was read by its path; else 0 */
     struct nic_config nic; /* `payload` is left for the runner to set */
     struct host_config host;
     struct link_config link; /* only a default: use the scenario's */
@@ -232,6 +234,8 @@ struct scenario {
     struct scenario_object *objects;
     uint32_t host_count, object_count, connection_count, fault_count, step_count, expectation_count;
     struct sources *sources; /* the texts that positions refer to, and the memory of all of the above */
+    const struct node *tree; /* with `keep_tree`: the YAML, after each --set */
+    struct pool tree_pool;
 };
 
 static inline bool scenario_host_is_real(const struct scenario *scenario, uint32_t host)
@@ -246,6 +250,8 @@ struct scenario_input {
     size_t set_count;
     enum scenario_use use;
     enum scenario_guest nic; /* of the first host under `vm`; NONE leaves it to the scenario, and then it is qed */
+    const char *text;        /* unless NULL, it is read instead of `path` */
+    bool keep_tree;
 };
 
 /* NULL on bad input, after writing one error to `errors`. */
