@@ -45,7 +45,7 @@ static const struct command {
      command_vm},
     {"replay", "TRACE", "Drive the NICs from a trace that --record wrote, and check all that they do against it.",
      OPTION_BIT(SET) | OPTION_BIT(RTL) | OPTION_BIT(EVERY_CYCLE) | OPTION_BIT(JSON) | OPTION_BIT(PCAP) |
-         OPTION_BIT(WAVES) | OPTION_BIT(COMMANDS) | OPTION_BIT(UNTIL) | OPTION_BIT(IGNORE_TIME),
+         OPTION_BIT(WAVES) | OPTION_BIT(COMMANDS) | OPTION_BIT(UNTIL) | OPTION_BIT(IGNORE_TIME) | OPTION_BIT(CHECK),
      command_replay},
     {"serve", "SOCKET", "Serve the simulated NIC to a virtual machine of your own.",
      LIVE_RUN_OPTIONS | OPTION_BIT(MEMORY), command_serve},

@@ -17,15 +17,17 @@ static void append_joined(char **command, const char *prefix, const char *value)
     free(word);
 }
 
+/* Without a scenario, the same replay. */
 static char *same_run(const struct arguments *arguments, const struct scenario *scenario)
 {
     const char *plugin = arguments->values[OPTION_RTL];
     char *command = NULL;
 
     shell_append_word(&command, arguments->program);
-    shell_append_word(&command, "run");
+    shell_append_word(&command, scenario ? "run" : "replay");
     append_joined(&command, arguments->operand[0] == '-' && arguments->operand[1] ? "./" : "", arguments->operand);
-    text_append(&command, " --seed %" PRIu64, scenario->seed);
+    if (scenario)
+        text_append(&command, " --seed %" PRIu64, scenario->seed);
     for (size_t i = 0; i < arguments->set_count; i++) {
         shell_append_word(&command, "--set");
         shell_append_word(&command, arguments->sets[i]);
@@ -34,6 +36,10 @@ static char *same_run(const struct arguments *arguments, const struct scenario *
         append_joined(&command, plugin ? "--rtl=" : "--rtl", plugin ? plugin : "");
     if (arguments->given[OPTION_EVERY_CYCLE])
         text_append(&command, " --every-cycle");
+    if (arguments->given[OPTION_CHECK])
+        text_append(&command, " --check");
+    if (arguments->given[OPTION_IGNORE_TIME])
+        text_append(&command, " --ignore-time");
     if (arguments->given[OPTION_FAIL_CASE])
         append_joined(&command, "--fail-case=", arguments->values[OPTION_FAIL_CASE]);
     return command;
@@ -44,6 +50,14 @@ char *rerun_mismatch(const struct arguments *arguments, const struct scenario *s
     char *command = same_run(arguments, scenario);
 
     text_append(&command, " --until %s --waves mismatch.fst", units_format_exact(QUANTITY_TIME, (uint64_t)until).text);
+    return command;
+}
+
+char *rerun_ignoring_time(const struct arguments *arguments)
+{
+    char *command = same_run(arguments, NULL);
+
+    text_append(&command, " --ignore-time");
     return command;
 }
 

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/util.h"
+#include "report/check.h"
 #include "report/cm.h"
 #include "report/control_json.h"
 #include "report/packets.h"
@@ -161,13 +162,13 @@ static struct json_object *heading(const struct scenario *scenario, const struct
     return json;
 }
 
-static struct json_object *put_rtl(struct json_object *json, const struct run_result *result)
+static struct json_object *put_rtl(struct json_object *json, struct lockstep_totals totals)
 {
     struct json_object *rtl = put_object(json, "rtl");
 
-    put_count(rtl, "frames", result->rtl.frames);
-    put_count(rtl, "cycles", result->rtl.cycles);
-    put_count(rtl, "mismatches", result->rtl.mismatches);
+    put_count(rtl, "frames", totals.frames);
+    put_count(rtl, "cycles", totals.cycles);
+    put_count(rtl, "mismatches", totals.mismatches);
     return rtl;
 }
 
@@ -190,9 +191,8 @@ static const char *unless_empty(const char *text)
     return *text ? text : NULL;
 }
 
-static void put_mismatch(struct json_object *rtl, const struct run_result *result)
+static void put_mismatch(struct json_object *rtl, const struct lockstep_mismatch *mismatch, const char *rerun)
 {
-    const struct lockstep_mismatch *mismatch = &result->mismatch;
     struct json_object *json = put_object(rtl, "mismatch");
 
     put_text(json, "kind", lockstep_failure_name(mismatch->kind));
@@ -209,7 +209,16 @@ static void put_mismatch(struct json_object *rtl, const struct run_result *resul
     put_text(json, "model", unless_empty(mismatch->model));
     put_text(json, "rtl", unless_empty(mismatch->rtl));
     put_text(json, "message", unless_empty(mismatch->message));
-    put_text(json, "rerun", result->rerun);
+    put_text(json, "rerun", rerun);
+}
+
+void report_json_add_rtl(struct json_object *json, struct lockstep_totals totals,
+                         const struct lockstep_mismatch *mismatch, const char *rerun)
+{
+    struct json_object *rtl = put_rtl(json, totals);
+
+    if (mismatch)
+        put_mismatch(rtl, mismatch, rerun);
 }
 
 static struct json_object *failure_json(const struct failure *failure)
@@ -258,7 +267,8 @@ struct json_object *report_json_outline(const struct scenario *scenario, const s
     put_array(json, "steps");
     put_object(json, "hosts");
     put_array(json, "faults");
-    put_rtl(json, result);
+    put_rtl(json, result->rtl);
+    check_json_put_totals(put_object(json, "check"), result->check.verdict, &result->check.totals, true);
     return json;
 }
 
@@ -275,12 +285,11 @@ struct json_object *report_json(const struct scenario *scenario, const struct ru
         put(hosts, scenario->hosts[i].name, host_json(&result->hosts[i], WITHOUT_ZEROS));
     for (uint32_t i = 0; i < scenario->fault_count; i++)
         append(faults, report_json_fault(scenario, result, i));
-    if (result->with_rtl) {
-        struct json_object *rtl = put_rtl(json, result);
-
-        if (result->ending == RUN_MISMATCHED)
-            put_mismatch(rtl, result);
-    }
+    if (result->with_rtl)
+        report_json_add_rtl(json, result->rtl, result->ending == RUN_MISMATCHED ? &result->mismatch : NULL,
+                            result->rerun);
+    if (result->checked)
+        check_json_put_totals(put_object(json, "check"), result->check.verdict, &result->check.totals, false);
     if (result->offer_count)
         put_offers(json, result);
     if (result->faulted)

@@ -12,13 +12,17 @@
 struct json_object *report_json(const struct scenario *scenario, const struct run_result *result);
 
 /* Parts of it, in which those count 0, so that every path that could name something does. The outline has no steps,
- * hosts, failures or notes, and always has `rtl`. A list ends with one more item, which stands for all
+ * hosts, failures or notes, and always has `rtl` and `check`. A list ends with one more item, which stands for all
  * beyond its end. */
 struct json_object *report_json_outline(const struct scenario *scenario, const struct run_result *result);
 struct json_object *report_json_step(const struct scenario *scenario, const struct scenario_step *step,
                                      const struct step_result *result);
 struct json_object *report_json_host(const struct host_result *result);
 struct json_object *report_json_fault(const struct scenario *scenario, const struct run_result *result, uint32_t index);
+
+/* Adds `rtl`. The mismatch may be NULL. */
+void report_json_add_rtl(struct json_object *json, struct lockstep_totals totals,
+                         const struct lockstep_mismatch *mismatch, const char *rerun);
 
 /* Adds the failures and the notes. */
 void report_json_add_remarks(struct json_object *json, const struct run_result *result);
