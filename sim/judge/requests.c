@@ -109,6 +109,7 @@ static bool begin(struct judge *judge, struct half *half)
     end->sent_requests = true;
     if (requests->agreed && (!ahead || (ahead > 0 && ahead <= FAR_PSNS && !stale && !judge->config.sees_everything))) {
         count_from(requests, FIRST_LAP + requests->agreed_psn);
+        requests->caught_up = true;
         return true;
     }
     if (requests->agreed)

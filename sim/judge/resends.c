@@ -6,6 +6,7 @@
 
 enum {
     NEIGHBOURS = 64,
+    PROVING_STARTS = 3, /* a capture may miss the same packet twice */
     ACK_TIMEOUT_UNIT_NS = 4096,
     DETAIL_TEXT = 200,
 };
@@ -208,14 +209,18 @@ static void check_rnr_wait(struct judge *judge, struct demand *demand)
 static void check_resend_point(struct judge *judge, struct requests *requests, int64_t position)
 {
     struct demand *demand = &requests->demand;
-    /* If the first copy passed the tap, the loss is beyond it, and the resend should pass too. */
-    bool twice = demand->wrong_start == position && judge_sent_at(requests, demand->position);
 
-    if (judge->config.sees_everything || twice)
+    demand->wrong_starts =
+        (uint8_t)(demand->wrong_start == position ? MIN(demand->wrong_starts + 1, PROVING_STARTS) : 1);
+
+    /* If the first copy passed the tap, the loss is beyond it, and the resend should pass too. */
+    bool habit = demand->wrong_starts == PROVING_STARTS && judge_sent_at(requests, demand->position);
+
+    if (judge->config.sees_everything || habit)
         judge_accuse(judge, FINDING_WRONG_RESEND_POINT,
                      "the resend begins at PSN 0x%x%s, but the NAK in frame %" PRIu64
                      " asked for 0x%x, which the responder still lacks",
-                     psn_at(position), twice ? " once more" : "", demand->frame, psn_at(demand->position));
+                     psn_at(position), habit ? " every time" : "", demand->frame, psn_at(demand->position));
     else
         judge_report(judge, FINDING_CANNOT_TELL, SEVERITY_NOTE,
                      "the resend begins at PSN 0x%x, but the NAK in frame %" PRIu64

@@ -37,7 +37,7 @@ void judge_resolve_ghost(struct judge *judge, struct half *requester, const char
 {
     struct ghost *ghost = &requester->requests.ghost;
 
-    if (sure_other_half(requester) && !requester->connection->ended)
+    if (sure_other_half(requester) && !requester->connection->ended && !ghost->credible)
         judge_recall(judge, other_half(requester), ghost->frame, FINDING_ACK_OF_UNSENT, SEVERITY_VIOLATION,
                      "PSN 0x%x was acknowledged when the last one sent was 0x%x. The capture missed nothing: %s (frame "
                      "%" PRIu64 ")",
@@ -61,7 +61,8 @@ static void report_ghost(struct judge *judge, struct half *requester, int64_t po
                      "%s is for PSN 0x%x, but the last request seen is 0x%x: cannot tell whether it answers what was "
                      "never sent or the capture missed frames",
                      judge_opcode_name(desc->opcode), desc->psn, psn_at(next - 1));
-    requests->ghost = (struct ghost){position, next, judge->view.packet.frame->number, desc->msn};
+    requests->ghost = (struct ghost){position, next, judge->view.packet.frame->number, desc->msn,
+                                     !requests->caught_up && position - next < FAR_PSNS};
 }
 
 /* False if it answers more than was seen to be sent. A sequence NAK names the PSN after the last that it covers. */
@@ -91,6 +92,8 @@ static void acknowledge(struct judge *judge, struct half *requester, int64_t nex
     if (next <= requests->acknowledged)
         return;
     requests->acknowledged = next;
+    /* A repeated READ or atomic is answered at its own PSN, however far the responder has got. */
+    requests->caught_up |= next >= requests->next && !(judge->view.flags & (OPCODE_READ | OPCODE_ATOMIC));
     requests->resends = 0;
     requests->demand.sent_time = judge->view.time;
     if (requests->demand.position < next)

@@ -125,11 +125,14 @@ static void check_atomic_result(struct judge *judge, struct fetch *fetch)
     }
 }
 
-static void check_read_start(struct judge *judge, struct fetch *fetch, int64_t index)
+static void check_read_start(struct judge *judge, const struct responses *responses, struct fetch *fetch, int64_t index)
 {
     const struct view *view = &judge->view;
     const struct pkt_desc *desc = &view->parsed.desc;
-    bool first = view->flags & OPCODE_FIRST, resumes = fetch->resuming && index == fetch->asked_again_at;
+    bool first = view->flags & OPCODE_FIRST;
+    /* The earlier answer may still be on its way. */
+    bool resumes =
+        fetch->resuming && index == fetch->asked_again_at && (first || psn_ahead(desc->psn, responses->last_psn) != 1);
     bool asked_once = fetch->original && fetch->asked_again_at < 0;
 
     if (resumes)
@@ -185,7 +188,7 @@ void judge_check_answer(struct judge *judge, struct half *requester, struct fetc
     if (fetch->atomic) {
         check_atomic_result(judge, fetch);
     } else {
-        check_read_start(judge, fetch, position - fetch->position);
+        check_read_start(judge, &other_half(requester)->responses, fetch, position - fetch->position);
         check_read_length(judge, fetch, position - fetch->position, mtu_of(requester));
     }
 }

@@ -54,6 +54,7 @@ struct demand {
     int64_t wrong_start;     /* where a resend began that should have begun at `position` */
     uint64_t frame;
     int64_t wait;          /* an RNR NAK's, or 0 */
+    uint8_t wrong_starts;  /* in a row, there */
     uint8_t early_retries; /* in a row */
 };
 
@@ -63,6 +64,7 @@ struct ghost {
     int64_t next;     /* the requester's at the time */
     uint64_t frame;
     uint32_t msn;
+    bool credible; /* packets from before the capture could explain it */
 };
 
 struct requests {
@@ -82,6 +84,7 @@ struct requests {
     uint32_t agreed_psn; /* if `agreed` */
     uint32_t stale_psn;  /* what this QP would have sent next in its previous life, if `had_life` */
     bool agreed, had_life, ever_resent, read_gap;
+    bool caught_up;      /* `next` is the sender's own, not a point in a resend that began before the capture */
     bool maybe_new_life; /* it went back to its first PSN with nothing left to resend */
     bool reserved_bits;  /* the last packet had some set, just above the PSN */
 };

@@ -39,9 +39,10 @@ static const struct script {
     {"2 retransmission", NULL, "timeout", {READ(1, 3000), READ(3, 952, .address = 2048), SEND(4)}},
     {"4 sequence_nak, 5 retransmission", "4 sequence_nak, 5 retransmission, 5 wrong_resend_point!", "asked for 0x2",
      {SEND(1), SEND(2), SEND(3), NAK(2, 0x60), SEND(3)}},
-    {"4 sequence_nak, 5 retransmission, 6 retransmission, 6 wrong_resend_point!",
-     "4 sequence_nak, 5 retransmission, 5 wrong_resend_point!, 6 retransmission, 6 wrong_resend_point!", "once more",
-     {SEND(1), SEND(2), SEND(3), NAK(2, 0x60), SEND(3), SEND(3)}},
+    {"4 sequence_nak, 5 retransmission, 6 retransmission, 7 retransmission, 7 wrong_resend_point!",
+     "4 sequence_nak, 5 retransmission, 5 wrong_resend_point!, 6 retransmission, 6 wrong_resend_point!, "
+     "7 retransmission, 7 wrong_resend_point!",
+     "every time", {SEND(1), SEND(2), SEND(3), NAK(2, 0x60), SEND(3), SEND(3), SEND(3)}},
     {"3 sequence_nak, 4 retransmission, 5 retransmission", NULL, "after the sequence NAK in frame 3",
      {P(SEND_FIRST, 1, 256), P(SEND_LAST, 2, 1), NAK(2, 0x60), P(SEND_FIRST, 1, 256), P(SEND_LAST, 2, 1)}},
     {"2 rnr_nak, 3 retransmission, 4 rnr_nak, 5 retransmission, 5 early_rnr_retry!", NULL, "asked for 1.28 ms",
@@ -76,6 +77,7 @@ static const struct script {
     {"", "3 ack_of_unsent!", "PSN 0x2", {SEND(0), ACK(0, 1), ACK(2, 3)}},
     {"3 ack_of_unsent!", NULL, "PSN 0x63", {SEND(1), ACK(1, 1), ACK(99, 2), SEND(2)}},
     {"3 ack_of_unsent!", NULL, "PSN 0x5", {SEND(1), ACK(1, 1), ACK(5, 1), SEND(2), ACK(2, 2)}},
+    {"", "4 ack_of_unsent!", "PSN 0x63", {SEND(1), SEND(2), ACK(1, 1), ACK(99, 99), SEND(3)}}, /* begun in a resend */
     {"4 msn_backwards!", NULL, "counted 7", {SEND(1), ACK(1, 7), SEND(2), ACK(2, 6)}},
     {"", NULL, "", {SEND(1), ACK(1, 0xffffff), SEND(2), ACK(2, 0), P(ACK, 2, 0, .syndrome = 5)}},
     {"4 bad_response!", NULL, "which was SEND ONLY", {SEND(1), ACK(1, 1), SEND(2), P(READ_RESPONSE_ONLY, 2, 8, .msn = 2)}},
