@@ -138,13 +138,16 @@ static void pass_configuration(struct comparer *comparer)
         fprintf(comparer->out, "note: %u more settings differ\n", notes - MAX_NOTES);
 }
 
-/* Failures and digests have times in them. */
+/* Failures, digests and contexts have times in them. */
+static bool depends_on_time(const struct record *record)
+{
+    return record->kind == RECORD_DIGEST || record->kind == RECORD_HASTEN || record->kind == RECORD_FAILURE ||
+           record->purpose == DMA_CONTEXT;
+}
+
 static bool is_compared(const struct comparer *comparer, struct side *side)
 {
-    const enum record_kind kind = side->next->kind;
-
-    if (kind == RECORD_ORIGIN ||
-        (comparer->asked->ignore_time && (kind == RECORD_DIGEST || kind == RECORD_HASTEN || kind == RECORD_FAILURE)))
+    if (side->next->kind == RECORD_ORIGIN || (comparer->asked->ignore_time && depends_on_time(side->next)))
         return false;
     return filter_takes(&comparer->asked->filter, side->decoder, side->next);
 }

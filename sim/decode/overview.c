@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "decode/state.h"
-#include "report/json_fields.h"
+#include "io/json_builder.h"
 
 #define LISTED_HOSTS 8U
 

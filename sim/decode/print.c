@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "decode/state.h"
-#include "report/json_fields.h"
+#include "io/json_builder.h"
 
 struct time_text time_text_of(const struct decoder *decoder, picos_t time)
 {

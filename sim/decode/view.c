@@ -20,9 +20,10 @@
 
 /* A NIC reads past the last request that was posted, and what it finds there is old. */
 struct queue_view {
-    uint16_t unread; /* requests posted and not yet seen in a read */
-    uint16_t posted; /* the last doorbell's count */
-    uint16_t rest;   /* bytes of a request that the last read ended in */
+    uint32_t dest_qp; /* kept with the QP's even icid */
+    uint16_t unread;  /* requests posted and not yet seen in a read */
+    uint16_t posted;  /* the last doorbell's count */
+    uint16_t rest;    /* bytes of a request that the last read ended in */
 };
 
 void view_release(struct nic_view *view)
@@ -101,9 +102,16 @@ static void learn_qp(struct nic_view *view, const struct command *command)
         learn_half(view, &qp->responder, RING_RECEIVE, command->id);
     if (command->op == COMMAND_CREATE_QP && qp->halves & QP_REQUESTER)
         learn_half(view, &qp->requester, RING_SEND, command->id | 1);
+
+    struct queue_view *queue = queue_at(view, (uint16_t)command->id);
+    const struct owner owner = {.id = (uint16_t)command->id};
+
     if (qp->mask & QP_MASK(DEST_QP))
-        owners_set(view->owners, view->host, OWNED_PEER, peer_key(&qp->attrs.path.route, qp->attrs.dest_qp),
-                   (struct owner){.id = (uint16_t)command->id});
+        queue->dest_qp = qp->attrs.dest_qp;
+    if (qp->mask & (QP_MASK(DST_GID) | QP_MASK(DST_LID)))
+        owners_set(view->owners, view->host, OWNED_PEER, peer_key(&qp->attrs.path.route, queue->dest_qp), owner);
+    if (qp->mask & (QP_ALTERNATE_MASK(DST_GID) | QP_ALTERNATE_MASK(DST_LID)))
+        owners_set(view->owners, view->host, OWNED_PEER, peer_key(&qp->attrs.alternate.route, queue->dest_qp), owner);
 }
 
 static void learn_command(struct nic_view *view, const struct command *command)

@@ -37,11 +37,11 @@ static bool is_listed(const char *list, const char *name)
 
 static uint64_t bits_at(const uint8_t *bytes, uint32_t first_bit, uint32_t bits)
 {
-    uint64_t value = 0;
+    uint8_t word[sizeof(uint64_t)] = {0};
 
-    for (uint32_t bit = first_bit; bit < first_bit + bits; bit++)
-        value = value << 1 | (bytes[bit / 8] >> (7 - bit % 8) & 1U);
-    return value;
+    /* Only a field that starts on a byte has 64 bits. */
+    memcpy(word, bytes + first_bit / 8, DIV_ROUND_UP(first_bit % 8 + bits, 8));
+    return load_be64(word) << first_bit % 8 >> (64 - bits);
 }
 
 static enum field_style style_of(const char *name, uint32_t bits)
