@@ -17,10 +17,16 @@ parser_FUZZ_NEEDS   := $(FUZZ)/seeds
 parser_FUZZ_SEEDS    = $(FUZZ)/seeds $(CORPUS)
 
 FUZZ_TARGETS += capture
-capture_FUZZ_SOURCES := $(wildcard models/base/*.c models/wire/*.c models/cm/*.c sim/judge/*.c sim/capture/*.c)
+capture_FUZZ_SOURCES := $(filter-out %/monitor.c,$(wildcard models/base/*.c models/wire/*.c models/cm/*.c sim/judge/*.c sim/capture/*.c))
 capture_FUZZ_LENGTH  := 8192
 capture_FUZZ_NEEDS   := $(PROGRAM) $(PROFILES)
 capture_FUZZ_SEEDS    = tests/fuzz/capture_seeds.sh $(PROGRAM) $(CORPUS)
+
+FUZZ_TARGETS += trace
+trace_FUZZ_SOURCES := $(wildcard models/*/*.c models/*/*/*.c sim/fields/*.c sim/decode/*.c) \
+	$(addprefix sim/record/,reader.c record.c writer.c)
+trace_FUZZ_LENGTH  := 32768
+trace_FUZZ_SEEDS    = cp traces/runs/*.rnt $(CORPUS)
 
 FUZZ_FLAGS   := -O2 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 fuzz_objects  = $(patsubst %.c,$(FUZZ)/obj/%.o,$1)

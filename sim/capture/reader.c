@@ -72,7 +72,11 @@ static bool blame_input(struct capture_reader *reader, const char *where)
         give_up(reader, CAPTURE_DAMAGED, "the %s data is damaged %s", reader->status.compression, where);
         break;
     case INPUT_FAILED:
-        give_up(reader, error == EISDIR ? CAPTURE_REFUSED : CAPTURE_READ_ERROR, "cannot read it: %s", strerror(error));
+        if (error == EINTR)
+            give_up(reader, CAPTURE_CUT_OFF, "the capture was interrupted %s", where);
+        else
+            give_up(reader, error == EISDIR ? CAPTURE_REFUSED : CAPTURE_READ_ERROR, "cannot read it: %s",
+                    strerror(error));
         break;
     }
     return true;

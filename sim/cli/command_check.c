@@ -49,9 +49,11 @@ static enum exit_status check(const char *name, struct capture_reader *reader, F
     struct judge *judge =
         judge_create(&(struct judge_config){.context = &checking, .on_finding = on_finding, .on_close = on_close});
 
-    for (struct judge_frame frame; !(json && ferror(json)) && capture_reader_next(reader, &frame);)
+    for (struct judge_frame frame; !cli_interrupt() && !(json && ferror(json)) && capture_reader_next(reader, &frame);)
         judge_feed(judge, &frame);
     judge_finish(judge);
+    if (cli_interrupt() && status->end == CAPTURE_WHOLE)
+        cli_note("interrupted: this report may not cover the whole capture");
 
     const struct checked_capture checked = {judge_verdict(judge), judge_totals(judge), checking.account, status};
     const enum exit_status problem = report_problem(name, status);
@@ -93,6 +95,8 @@ enum exit_status command_check(const struct arguments *arguments)
     }
     if (json && (strcmp(json, "-") == 0 || same_file(json, "/dev/stdout")))
         json = NULL;
+    /* Ctrl-C is how a live capture ends, and what came before it is still worth a report. */
+    cli_catch_interrupts();
 
     struct capture_reader *reader = capture_reader_open(arguments->operand);
     const enum exit_status status =

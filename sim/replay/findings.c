@@ -162,6 +162,6 @@ void replay_result_release(struct replay_result *result)
     free(result->first.replayed);
     free(result->mismatched_host);
     release_texts(&result->recorded_failures);
-    texts_release(&result->violations);
+    release_texts(&result->violations);
     release_texts(&result->notes);
 }

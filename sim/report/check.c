@@ -17,7 +17,7 @@ static void print_count(const char *before, uint64_t count, const char *noun, FI
     fprintf(out, "%s%" PRIu64 " %s%s", before, count, noun, count == 1 ? "" : "s");
 }
 
-void report_check_verdict(enum verdict verdict, const struct judge_totals *totals, FILE *out)
+static void print_verdict(enum verdict verdict, const struct judge_totals *totals, FILE *out)
 {
     const uint64_t *counts = totals->by_severity;
 
@@ -36,6 +36,14 @@ void report_check_verdict(enum verdict verdict, const struct judge_totals *total
         print_count(", ", counts[SEVERITY_EVENT], "event", out);
     if (counts[SEVERITY_NOTE])
         print_count(", ", counts[SEVERITY_NOTE], "note", out);
+    fputc('\n', out);
+}
+
+void report_monitor(const struct monitor_result *result, FILE *out)
+{
+    print_count("check: ", result->totals.frames, "frame", out);
+    fputs(", ", out);
+    print_verdict(result->verdict, &result->totals, out);
 }
 
 static void print_contents(const struct checked_capture *checked, FILE *out)
@@ -80,8 +88,7 @@ static void print_caveats(const struct checked_capture *checked, FILE *out)
 
 void report_check(const struct checked_capture *checked, FILE *out)
 {
-    report_check_verdict(checked->verdict, checked->totals, out);
-    fputc('\n', out);
+    print_verdict(checked->verdict, checked->totals, out);
     if (checked->totals->frames)
         print_contents(checked, out);
     print_caveats(checked, out);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "capture/account.h"
+#include "capture/monitor.h"
 #include "capture/reader.h"
 
 #define CHECK_FORMAT 1
@@ -15,8 +16,8 @@ struct checked_capture {
 
 void report_check(const struct checked_capture *checked, FILE *out);
 
-/* Such as "events: no violation, 3 events, 1 note", without a newline. */
-void report_check_verdict(enum verdict verdict, const struct judge_totals *totals, FILE *out);
+/* The live monitor's line in a summary. */
+void report_monitor(const struct monitor_result *result, FILE *out);
 
 /* Findings are written as they come, so that millions need no memory; all else follows them. */
 struct check_json {

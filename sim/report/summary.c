@@ -1,4 +1,5 @@
 #include "report/summary.h"
+#include "report/check.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -305,6 +306,8 @@ void report_summary(const struct scenario *scenario, const struct run_result *re
     if (result->with_rtl)
         fprintf(out, "rtl: %s frame%s matched the model, over %s cycles\n", count_text(result->rtl.frames).text,
                 plural(result->rtl.frames), count_text(result->rtl.cycles).text);
+    if (result->checked)
+        report_monitor(&result->check, out);
     for (uint32_t i = 0; i < result->note_count; i++)
         fprintf(out, "note: %s\n", result->notes[i]);
     print_omitted(result->notes_omitted, "note", out);

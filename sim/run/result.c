@@ -147,6 +147,7 @@ const char *failure_kind_name(enum failure_kind kind)
         [FAILURE_CONNECTION] = "connection",
         [FAILURE_GUEST] = "guest",
         [FAILURE_COMMAND] = "command",
+        [FAILURE_PROTOCOL] = "protocol",
     };
 
     return names[kind];

@@ -4,6 +4,7 @@
  * their names and those of objects. */
 #pragma once
 
+#include "capture/monitor.h"
 #include "cosim/lockstep.h"
 #include "rnicsim/verbs.h"
 #include "run/latency.h"
@@ -140,7 +141,8 @@ enum failure_kind {
     FAILURE_PACKET,
     FAILURE_CONNECTION, /* `setup: cm` did not connect */
     FAILURE_GUEST,      /* its kernel warned, or it ended before its time */
-    FAILURE_COMMAND,      /* that of `exec` failed, or did not end */
+    FAILURE_COMMAND,    /* that of `exec` failed, or did not end */
+    FAILURE_PROTOCOL,   /* the live monitor found a violation */
 };
 
 struct packet_mismatch {
@@ -180,6 +182,8 @@ struct run_result {
     unsigned excused_kinds; /* a bit for each kind of failure that becomes a note, as the fault of a case explains it */
     uint64_t excused;
     char *faulted; /* the operation that such a fault hit, in words; NULL if none */
+    bool checked;
+    struct monitor_result check;
     bool with_rtl;
     struct lockstep_totals rtl;
     struct lockstep_mismatch mismatch; /* if the run ended RUN_MISMATCHED; it borrows its names from the scenario */

@@ -3,7 +3,8 @@
  *
  * The oracle is the scenario runner's verifier, which sees only verbs and host memory and shares no code with the
  * transport. It checks delivery exactly once and in order, every byte, and one completion for each request. A run
- * that stalls, or is still going at the time limit, has failed to make progress. */
+ * that stalls, or is still going at the time limit, has failed to make progress. Each is then run again
+ * under the live monitor, which must find no violation. */
 #include <inttypes.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -92,7 +93,10 @@ static bool repeats_with(const struct scenario *scenario, const struct run_resul
     const bool same = result && result->digest == plain->digest;
 
     if (!same)
-        fprintf(stderr, "the run is not the same with %s\n", options.every_cycle ? "--every-cycle" : "--rtl");
+        fprintf(stderr, "the run is not the same with %s\n",
+                options.every_cycle ? "--every-cycle"
+                : options.check     ? "--check"
+                                    : "--rtl");
     else
         totals->rtl_frames += result->rtl.frames;
     totals->every_cycle_runs += options.every_cycle;
@@ -120,6 +124,8 @@ static bool passes(uint64_t seed, const char *plugin, struct totals *totals)
 
     if (passed)
         add_up(scenario, result, totals);
+    if (passed)
+        passed = repeats_with(scenario, result, (struct run_options){.check = true}, totals);
     if (passed && plugin)
         passed = repeats_with(scenario, result, (struct run_options){.rtl_plugin = plugin}, totals);
     if (passed && seed % EVERY_CYCLE_SHARE == 0 && result->sim_time < EVERY_CYCLE_LIMIT)
