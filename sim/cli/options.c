@@ -48,6 +48,7 @@ static const struct option_row {
     [OPTION_SUMMARY] = {"--summary", NULL, false, "count the records instead of printing them"},
     [OPTION_IGNORE_TIME] = {"--ignore-time", NULL, false, "compare what happened on each host, but not when"},
     [OPTION_CONTEXT] = {"--context", "N", false, "print this many records before a difference; the default is 5"},
+    [OPTION_PLAY] = {"--play", "SIDE", false, "play requester, responder or a host at the model, and compare"},
     [OPTION_HELP] = {"--help", NULL, false, "show this help"},
 };
 

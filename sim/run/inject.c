@@ -33,7 +33,7 @@ void plan_injections(struct runner *runner)
         if (step->packet->mad)
             continue;
         target->injection_bytes =
-            MAX(target->injection_bytes, MIN(packet_value_or(fields, PACKET_DMA_LENGTH, 1), LARGEST_BUFFER));
+            MAX(target->injection_bytes, MIN(step->packet->offset + packet_value_or(fields, PACKET_DMA_LENGTH, 1), LARGEST_BUFFER));
         if (!has_receive_queue(target) || (!step->packet->raw && !(flags & (OPCODE_SEND | OPCODE_IMM))))
             continue;
         /* Nobody can say how many of them will use a receive, or which packets will make up one message. */
@@ -84,6 +84,7 @@ static void fill_in(struct pkt_desc *desc, const struct speaker *speaker, const 
     desc->syndrome = AETH_NO_CREDITS;
     desc->address =
         target->region.addr + (flags & OPCODE_ATOMIC ? word_position(peer) : peer->side->injection_position);
+    desc->address += packet->offset;
     desc->rkey = target->rkey;
     desc->qkey = end->side->connection->qkey;
     desc->xrc_srq = peer->side->srq_num;

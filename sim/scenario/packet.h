@@ -52,6 +52,7 @@ struct scenario_packet {
     bool bad_icrc, skip;
     const uint8_t *bytes; /* the payload, of the size in `fields`; NULL if none was written */
     uint32_t count;
+    uint64_t offset; /* added to the address that an injected packet gets by default */
     picos_t after, within;
 };
 

@@ -74,6 +74,8 @@ static const struct key packet_rows[] = {
      .help = "Instead of any field: the whole frame, from its Ethernet header or LRH to its CRCs, right or wrong."},
     {"mad", HEX_FORM, .only = INJECT,
      .help = "Instead of `opcode` and `payload`: a datagram to the other host's QP 1. Zeros fill it up to `size`, or 256."},
+    {"offset", PACKET(offset), SIZE(0, UINT32_MAX), .fallback = "0", .only = INJECT,
+     .help = "Is added to the default `address`, as when a READ is asked for again from its middle."},
     {"bad_icrc", PACKET(bad_icrc), FLAG, .only = INJECT, .help = "Sends a wrong ICRC."},
     {"conn", FIELD(struct step_draft, step.conn), .type = KEY_CONNECTION, .implied = "the only one",
      .help = "The connection. It must join two hosts, and have a `count` of 1."},
