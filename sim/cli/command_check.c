@@ -8,6 +8,8 @@
 #include "io/output_file.h"
 #include "report/check.h"
 
+#define FRAMES_AFTER_INTERRUPT 10000 /* more than the reader's buffer holds, so that all that has come is judged */
+
 struct checking {
     struct account *account;
     struct check_json json; /* with no stream unless it is asked for */
@@ -42,6 +44,17 @@ static enum exit_status report_problem(const char *name, const struct capture_st
     return status->end == CAPTURE_READ_ERROR ? EXIT_ENVIRONMENT : EXIT_BAD_INPUT;
 }
 
+static void feed(struct judge *judge, struct capture_reader *reader, FILE *json)
+{
+    struct judge_frame frame;
+
+    for (unsigned late = 0; late < FRAMES_AFTER_INTERRUPT; late += cli_interrupt() != 0) {
+        if ((json && ferror(json)) || !capture_reader_next(reader, &frame))
+            return;
+        judge_feed(judge, &frame);
+    }
+}
+
 static enum exit_status check(const char *name, struct capture_reader *reader, FILE *json)
 {
     const struct capture_status *status = capture_reader_status(reader);
@@ -49,8 +62,7 @@ static enum exit_status check(const char *name, struct capture_reader *reader, F
     struct judge *judge =
         judge_create(&(struct judge_config){.context = &checking, .on_finding = on_finding, .on_close = on_close});
 
-    for (struct judge_frame frame; !cli_interrupt() && !(json && ferror(json)) && capture_reader_next(reader, &frame);)
-        judge_feed(judge, &frame);
+    feed(judge, reader, json);
     judge_finish(judge);
     if (cli_interrupt() && status->end == CAPTURE_WHOLE)
         cli_note("interrupted: this report may not cover the whole capture");

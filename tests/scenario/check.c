@@ -113,6 +113,10 @@ TEST(check, a_capture_is_judged_as_far_as_it_goes)
     CHECK_EQ(run.status, 2);
     CHECK_CONTAINS(run.err, "gzip data is damaged");
 
+    run = shell("(cat a.pcap; sleep 1.5) | timeout -s INT 1 rnicsim check - --json");
+    CHECK_CONTAINS(run.err, "interrupted after frame 9");
+    CHECK_STR(field(run.out, "/frames"), "9");
+
     run = shell("head -c 24 a.pcap | rnicsim check -");
     CHECK_EQ(run.status, 0);
     CHECK_STR(run.out, "unknown: there are no frames\nThe capture is a header and nothing else.\n");
