@@ -1,5 +1,6 @@
 #include "shrink/search.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -333,6 +334,7 @@ bool search_aim(struct search *search, bool (*takes)(const struct scenario_fault
 void search_restore(struct search *search, struct candidate earlier)
 {
     earlier.scenario = load(search, earlier.yaml);
+    assert(earlier.scenario); /* it has been loaded before */
     adopt(search, earlier);
 }
 
