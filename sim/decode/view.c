@@ -20,10 +20,11 @@
 
 /* A NIC reads past the last request that was posted, and what it finds there is old. */
 struct queue_view {
-    uint32_t dest_qp; /* kept with the QP's even icid */
-    uint16_t unread;  /* requests posted and not yet seen in a read */
-    uint16_t posted;  /* the last doorbell's count */
-    uint16_t rest;    /* bytes of a request that the last read ended in */
+    uint64_t last_read, seen_to; /* addresses: the last read's, and the end of the requests that reads have shown */
+    uint32_t dest_qp;            /* kept with the QP's even icid */
+    uint16_t unread;             /* requests posted and not yet seen in a read */
+    uint16_t posted;             /* the last doorbell's count */
+    uint16_t rest;               /* bytes of a request that the last read ended in */
 };
 
 void view_release(struct nic_view *view)
@@ -197,18 +198,29 @@ static struct queue_view queue_of(const struct nic_view *view, const struct owne
     return is_work_queue(ring) && ring->id < view->queue_count ? view->queues[ring->id] : (struct queue_view){0};
 }
 
+/* How many of a read's first bytes are of requests that an earlier read has shown: a NIC may have read them before
+ * their doorbell reached it. */
+static uint32_t bytes_seen_before(const struct queue_view *queue, const struct dma_access *dma)
+{
+    if (dma->address <= queue->last_read || dma->address >= queue->seen_to)
+        return 0;
+    return (uint32_t)MIN(queue->seen_to - dma->address, dma->length);
+}
+
 /* Goes through the new requests in a read, naming them if `fields` is given. Returns the queue as it then stands. */
 static struct queue_view pass_requests(struct queue_view queue, const struct owner *ring, const struct dma_access *dma,
                                        struct fields *fields)
 {
     static const enum request_kind kinds[] = {
         [RING_SEND] = REQUEST_SEND, [RING_RECEIVE] = REQUEST_RECEIVE, [RING_SHARED_RECEIVE] = REQUEST_SHARED_RECEIVE};
+    const uint32_t seen = bytes_seen_before(&queue, dma);
+    uint32_t at = seen;
 
     if (queue.rest) {
         queue.rest = (uint16_t)(queue.rest - MIN(queue.rest, dma->length));
         return queue;
     }
-    for (uint32_t at = 0, index = 0; at + QED_ELEMENT_BYTES <= dma->length && (!at || queue.unread); index++) {
+    for (uint32_t index = 0; at + QED_ELEMENT_BYTES <= dma->length && (!at || queue.unread); index++) {
         const uint32_t size = request_bytes(kinds[ring->ring], dma->bytes + at);
 
         if (!size || (at && at + size > dma->length))
@@ -221,6 +233,10 @@ static struct queue_view pass_requests(struct queue_view queue, const struct own
             fields_of_request(fields, kinds[ring->ring], dma->bytes + at, index);
         at += size;
     }
+    if (seen && fields)
+        fields_number(fields, "bytes_read_before", STYLE_DECIMAL, seen)->derived = true;
+    queue.last_read = dma->address;
+    queue.seen_to = seen ? MAX(queue.seen_to, dma->address + at) : dma->address + at;
     return queue;
 }
 
