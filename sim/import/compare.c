@@ -170,7 +170,7 @@ static void only_ours(struct match *match, const struct heard *packet, bool repe
     else if (repeat && !heard_is_response(packet))
         vary(match, VARIATION_WINDOW, frame);
     else if (!heard_is_response(packet) || (packet->psn > match->recorded_end && !heard_is_nak(packet)) ||
-             !match->flow->responses || may_be_lost(match->flow, packet->psn))
+             !match->flow->responses || (repeat && !heard_is_nak(packet)) || may_be_lost(match->flow, packet->psn))
         match->comparison->unseen++;
     else
         differ(match, frame, packet->psn, "packet", packet_in_words(NULL), packet_in_words(packet));

@@ -8,10 +8,10 @@
 
 #include "base/util.h"
 #include "fabric/address.h"
+#include "import/exchanges.h"
 #include "run/text.h"
 
 #define MAX_REMARKS     40
-#define MAX_CM_MESSAGES 256       /* of one connection */
 #define MAX_PSN_SPAN    (1 << 30) /* of one flow, so that sums of PSNs fit */
 #define LONGEST_TIME_NS (INT64_C(86400) * 1000000000)
 
@@ -21,13 +21,13 @@ struct pile {
     struct pkt_desc sample;
     struct fifo packets[2]; /* struct heard, by the end whose requests they are or answer; PSNs as on the wire */
     struct fifo cm;
-    uint32_t last_cm_psn[2];
-    bool sent_cm[2], has_traffic, merged;
+    bool has_traffic, merged;
 };
 
 struct intake {
     struct recording *recording;
     struct fifo piles; /* in the order of their ids */
+    struct fifo exchanges;
     int64_t origin_ns;
     uint32_t packets;
     uint64_t unplaced, beyond_limit, marked;
@@ -94,20 +94,6 @@ static struct pile *pile_for(struct intake *intake, const struct judge_connectio
     return pile;
 }
 
-static void keep_cm(struct pile *pile, const struct judge_packet *packet, picos_t time)
-{
-    const unsigned from = packet->from;
-    const bool gap = pile->sent_cm[from] && packet->desc->psn != ((pile->last_cm_psn[from] + 1) & PSN_MASK);
-
-    if (packet->damaged || pile->cm.count == MAX_CM_MESSAGES)
-        return;
-    if (!pile->has_traffic && !pile->cm.count)
-        pile->sample = *packet->desc;
-    *(struct cm_heard *)fifo_push(&pile->cm) = (struct cm_heard){*packet->cm, packet->frame->number, time, from, gap};
-    pile->sent_cm[from] = true;
-    pile->last_cm_psn[from] = packet->desc->psn;
-}
-
 static picos_t time_of(struct intake *intake, const struct judge_frame *frame)
 {
     int64_t since;
@@ -127,7 +113,9 @@ static void on_packet(void *context, const struct judge_packet *packet)
     const bool is_traffic =
         desc->dest_qp > CM_QPN && flags & (OPCODE_SEND | OPCODE_WRITE | OPCODE_READ | OPCODE_ATOMIC | OPCODE_RESPONSE);
 
-    if (!packet->connection || !(is_traffic || packet->cm)) {
+    if (packet->cm && !packet->damaged && exchanges_hear(&intake->exchanges, packet, time_of(intake, packet->frame)))
+        return;
+    if (!packet->connection || !is_traffic) {
         intake->unplaced++;
         return;
     }
@@ -136,8 +124,6 @@ static void on_packet(void *context, const struct judge_packet *packet)
 
     if (!pile) {
         intake->beyond_limit++;
-    } else if (packet->cm) {
-        keep_cm(pile, packet, time_of(intake, packet->frame));
     } else {
         struct heard *heard = fifo_push(&pile->packets[packet->from ^ !!(flags & OPCODE_RESPONSE)]);
 
@@ -246,13 +232,19 @@ static void number_packets(struct flow *flow)
         packet->psn -= lowest;
 }
 
-static bool has_request(const struct pile *pile)
+/* An exchange that no traffic followed is a connection of its own. */
+static void place_exchange(struct intake *intake, const struct exchange *exchange)
 {
-    FOR_EACH (const struct cm_heard, heard, &pile->cm) {
-        if (heard->message.kind == CM_REQ)
-            return true;
+    FOR_EACH (struct pile, pile, &intake->piles) {
+        if (!pile->merged && !pile->cm.count && exchange_made(exchange, &pile->judged)) {
+            pile->cm = exchange->messages;
+            return;
+        }
     }
-    return false;
+    *(struct pile *)fifo_push(&intake->piles) = (struct pile){.judged = exchange->judged,
+                                                              .sample = exchange->sample,
+                                                              .packets = {FIFO_OF(struct heard), FIFO_OF(struct heard)},
+                                                              .cm = exchange->messages};
 }
 
 static void release_pile(struct pile *pile)
@@ -266,7 +258,7 @@ static void adopt(struct intake *intake, struct pile *pile)
 {
     struct recording *recording = intake->recording;
     const uint32_t packets = pile->packets[0].count + pile->packets[1].count + pile->cm.count;
-    const bool wanted = !pile->merged && (pile->has_traffic || has_request(pile));
+    const bool wanted = !pile->merged && (pile->has_traffic || pile->cm.count);
     struct endpoint endpoint;
 
     if (!wanted || recording->connections.count == IMPORT_MAX_CONNECTIONS) {
@@ -319,7 +311,8 @@ static void remark_on_omissions(const struct intake *intake)
 struct recording *recording_read(const char *path, uint32_t max_packets)
 {
     struct recording *recording = must_calloc(1, sizeof *recording);
-    struct intake intake = {.recording = recording, .piles = FIFO_OF(struct pile)};
+    struct intake intake = {
+        .recording = recording, .piles = FIFO_OF(struct pile), .exchanges = FIFO_OF(struct exchange)};
     struct capture_reader *reader = capture_reader_open(path);
     struct judge *judge = judge_create(
         &(struct judge_config){.context = &intake, .on_packet = on_packet, .on_merge = on_merge, .on_close = on_close});
@@ -334,6 +327,9 @@ struct recording *recording_read(const char *path, uint32_t max_packets)
     judge_destroy(judge);
     recording->status = *capture_reader_status(reader);
     capture_reader_close(reader);
+    FOR_EACH (const struct exchange, exchange, &intake.exchanges)
+        place_exchange(&intake, exchange);
+    fifo_release(&intake.exchanges);
     FOR_EACH (struct pile, pile, &intake.piles)
         adopt(&intake, pile);
     fifo_release(&intake.piles);
