@@ -186,13 +186,10 @@ TEST(check_wrappings, every_recording_gives_the_same_findings_in_every_wrapping)
 static void check_containers(const char *path)
 {
     static const char *const names[] = {"pcapng", "nsecpcap", "gz", "xz", "zst", "pcapng.gz"};
+    static const char script[] = "for format in pcapng nsecpcap; do editcap -F $format \"$0\" $format; done\n"
+                                 "gzip <\"$0\" >gz; xz -0 <\"$0\" >xz; zstd <\"$0\" >zst; gzip <pcapng >pcapng.gz";
 
-    REQUIRE_EQ(RUN("sh", "-ec",
-                   "for format in pcapng nsecpcap; do editcap -F $format \"$0\" $format; done\n"
-                   "gzip <\"$0\" >gz; xz -0 <\"$0\" >xz; zstd <\"$0\" >zst; gzip <pcapng >pcapng.gz",
-                   path)
-                   .status,
-               0);
+    REQUIRE_EQ(RUN("sh", "-ec", script, path).status, 0);
     for (size_t i = 0; i < ARRAY_SIZE(names); i++)
         check_same(path, test_temp_path(names[i]));
 }
