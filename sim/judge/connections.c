@@ -18,7 +18,10 @@ static struct half *find(const struct judge *judge, uint64_t path, uint64_t key)
 {
     struct cm_entry *entry = cm_table_find(&judge->halves, path, key);
 
-    return entry ? CONTAINER_OF(entry, struct half, by_destination) : NULL;
+    if (entry)
+        return CONTAINER_OF(entry, struct half, by_destination);
+    entry = cm_table_find(&judge->old_paths, path, key);
+    return entry ? CONTAINER_OF(entry, struct half, by_old_path) : NULL;
 }
 
 struct half *judge_find_half(const struct judge *judge, uint64_t path, uint32_t qpn, uint8_t service)
@@ -67,6 +70,7 @@ static void close_connection(struct judge *judge, struct connection *connection)
         if (!half)
             continue;
         cm_table_remove(&half->by_destination);
+        cm_table_remove(&half->by_old_path);
         cm_table_remove(&half->by_qpn);
         judge_leave_crowd(half);
         judge_forget_history(judge, &half->requests);
@@ -158,6 +162,8 @@ static void move_half(struct judge *judge, struct half *half, uint64_t path)
 
     if (squatter && squatter->connection != half->connection)
         close_connection(judge, squatter->connection);
+    cm_table_remove(&half->by_old_path);
+    cm_table_add(&judge->old_paths, &half->by_old_path, half->by_destination.high, key);
     cm_table_remove(&half->by_destination);
     cm_table_add(&judge->halves, &half->by_destination, path, key);
     judge_leave_crowd(half);
@@ -204,11 +210,14 @@ static void migrate(struct judge *judge, struct half *half)
 struct half *judge_half_in_hand(struct judge *judge)
 {
     const struct view *view = &judge->view;
-    struct half *half = find(judge, path_between(view->source, view->target), key_in_hand(view));
+    uint64_t path = path_between(view->source, view->target);
+    struct half *half = find(judge, path, key_in_hand(view));
+    bool migrated = view->parsed.desc.migrated;
 
-    if (half)
+    if (half && !(migrated && half->armed && half->by_destination.high != path))
         return half;
-    half = view->parsed.desc.migrated ? find_migrated(judge) : NULL;
+    if (!half && migrated)
+        half = find_migrated(judge);
     if (!half)
         return open_in_hand(judge);
     migrate(judge, half);

@@ -1,5 +1,6 @@
 /* From captured bytes to a parsed packet. The wire's parser takes only whole frames as a NIC would, so any other is
  * first laid out as one in the scratch buffer. */
+#include <netinet/in.h>
 #include <string.h>
 
 #include "base/bytes.h"
@@ -49,6 +50,19 @@ static bool has_roce_port(const uint8_t *network, uint32_t length, uint32_t udp_
     return length >= udp_offset + 4 && load_be16(network + udp_offset + 2) == ROCE_V2_UDP_PORT;
 }
 
+/* Extension headers are not allowed, but RoCE behind them is still RoCE. */
+static bool is_roce_over_ipv6(const uint8_t *network, uint32_t length)
+{
+    uint32_t at = GRH_LENGTH;
+    unsigned next = network[6];
+
+    while ((next == IPPROTO_HOPOPTS || next == IPPROTO_ROUTING || next == IPPROTO_DSTOPTS) && at + 2 <= length) {
+        next = network[at];
+        at += 8 * (network[at + 1] + 1U);
+    }
+    return next == NEXT_HEADER_UDP && has_roce_port(network, length, at);
+}
+
 /* False if the frame is not RDMA, or too little of it is there to know. */
 static bool find_packet(const struct judge_frame *frame, struct place *place)
 {
@@ -71,7 +85,7 @@ static bool find_packet(const struct judge_frame *frame, struct place *place)
     }
     place->length = GRH_LENGTH + (uint32_t)load_be16(at + 4);
     if (place->ethertype == ETHERTYPE_OF_IPV6)
-        return at[6] == NEXT_HEADER_UDP && has_roce_port(at, left, GRH_LENGTH);
+        return is_roce_over_ipv6(at, left);
     return place->ethertype == ETHERTYPE_OF_ROCE_V1;
 }
 

@@ -31,6 +31,7 @@ void judge_destroy(struct judge *judge)
     judge->config = (struct judge_config){0};
     judge_finish(judge);
     cm_table_release(&judge->halves);
+    cm_table_release(&judge->old_paths);
     cm_table_release(&judge->armed);
     cm_table_release(&judge->crowds);
     cm_table_release(&judge->parties);

@@ -48,6 +48,27 @@ void judge_leave_crowd(struct half *half)
     }
 }
 
+static bool covers(const struct half *requester, uint32_t psn, int64_t margin)
+{
+    int64_t position = position_of(&requester->requests, psn);
+
+    return position >= requester->requests.lowest - margin && position < judge_reach(requester) + margin;
+}
+
+/* A response that paired one of them may have been for the newcomer, whose earlier requests were not captured. */
+static void doubt_pairings(struct crowd *crowd, const struct half *newcomer)
+{
+    unsigned searched = 0;
+
+    for (struct list *node = crowd->paired.prev; node != &crowd->paired && searched++ < MAX_SEARCHED;
+         node = node->prev) {
+        struct half *half = CONTAINER_OF(node, struct half, in_crowd);
+
+        if (covers(half, psn_at(newcomer->requests.lowest), NEAR_PSNS))
+            half->connection->guessed = true;
+    }
+}
+
 void judge_join_crowd(struct judge *judge, struct half *half)
 {
     uint64_t path = half->by_destination.high, block = block_of(half->requests.next - 1);
@@ -62,14 +83,9 @@ void judge_join_crowd(struct judge *judge, struct half *half)
         list_init(&half->crowd->paired);
         cm_table_add(&judge->crowds, &half->crowd->entry, path, block);
     }
+    if (!other_half(half) && !judge->config.sees_everything)
+        doubt_pairings(half->crowd, half);
     list_append(other_half(half) ? &half->crowd->paired : &half->crowd->waiting, &half->in_crowd);
-}
-
-static bool covers(const struct half *requester, uint32_t psn, int64_t margin)
-{
-    int64_t position = position_of(&requester->requests, psn);
-
-    return position >= requester->requests.lowest - margin && position < judge_reach(requester) + margin;
 }
 
 /* 0 if the response in hand cannot be for `requester`. */

@@ -105,6 +105,7 @@ struct responses {
 /* All that one end sends to the other: its own requests, and its responses to the other's. */
 struct half {
     struct cm_entry by_destination; /* path and QPN */
+    struct cm_entry by_old_path;    /* after a migration, since the two ends do not move at once */
     struct cm_entry by_qpn;         /* while it may migrate */
     struct list in_crowd;
     struct crowd *crowd;
@@ -156,7 +157,7 @@ struct judge {
     struct judge_totals totals;
     struct view view;
     struct cm_message message;
-    struct cm_table halves, armed, crowds, parties;
+    struct cm_table halves, old_paths, armed, crowds, parties;
     struct list live, disconnected, parties_by_age; /* longest silent first */
     uint32_t connection_count, disconnected_count;
     uint64_t last_id, judged_frames;

@@ -82,6 +82,17 @@ static void set_version(struct frame *frame)
     store_le32(frame->bytes + ICRC, icrc_by_hand(frame->bytes, 0, ICRC));
 }
 
+static void add_extension_header(struct frame *frame)
+{
+    uint8_t *udp = frame->bytes + IP + 40;
+
+    memmove(udp + 8, udp, frame->length - IP - 40);
+    store_be64(udp, UINT64_C(17) << 56);
+    frame->bytes[IP + 5] += 8;
+    frame->bytes[IP + 6] = 60;
+    frame->length += 8;
+}
+
 static void change_hop_limit(struct frame *frame)
 {
     frame->bytes[IP + 8]--;
@@ -98,6 +109,7 @@ TEST(judge_frames, broken_frames_are_the_senders_fault_only_with_proof)
         {cut_short, ENCAP_ROCE_V1, {"1 malformed", "1 malformed!"}, "length field promises"},
         {run_on, ENCAP_ROCE_V2_IPV6, {"", "1 malformed!"}, "last beat"},
         {set_version, ENCAP_ROCE_V2_IPV4, {"1 malformed!", "1 malformed!"}, "transport version"},
+        {add_extension_header, ENCAP_ROCE_V2_IPV6, {"1 malformed", "1 malformed!"}, "IP options"},
         {change_hop_limit, ENCAP_ROCE_V2_IPV4, {"", "1 malformed!"}, "header checksum"},
     };
 
@@ -126,6 +138,8 @@ TEST(judge_frames, a_connection_is_followed_to_its_alternate_path)
     judge_bench_send(&bench, &packet, 0);
     packet.route.dst_gid[15] = 99;
     packet.migrated = true;
+    judge_bench_send(&bench, &packet, 0);
+    packet = judge_bench_packet(IB_ACK, 7, 0); /* still on the old path */
     judge_bench_send(&bench, &packet, 0);
     CHECK_STR(judge_bench_close(&bench), "2 path_migration, 2 retransmission");
     CHECK_EQ(bench.closed, 1);
