@@ -132,16 +132,16 @@ TEST(judge_frames, broken_frames_are_the_senders_fault_only_with_proof)
 TEST(judge_frames, a_connection_is_followed_to_its_alternate_path)
 {
     struct judge_bench bench;
-    struct pkt_desc packet = judge_bench_packet(IB_SEND_ONLY, 7, 8);
+    struct pkt_desc packet = judge_bench_packet(IB_SEND_ONLY, 7, 8), ack = judge_bench_packet(IB_ACK, 7, 0);
 
     judge_bench_open(&bench, false);
     judge_bench_send(&bench, &packet, 0);
+    judge_bench_send(&bench, &ack, 0);
     packet.route.dst_gid[15] = 99;
     packet.migrated = true;
     judge_bench_send(&bench, &packet, 0);
-    packet = judge_bench_packet(IB_ACK, 7, 0); /* still on the old path */
-    judge_bench_send(&bench, &packet, 0);
-    CHECK_STR(judge_bench_close(&bench), "2 path_migration, 2 retransmission");
+    judge_bench_send(&bench, &ack, 0); /* still on the old path */
+    CHECK_STR(judge_bench_close(&bench), "3 path_migration, 3 retransmission, 4 duplicate_ack");
     CHECK_EQ(bench.closed, 1);
 }
 
