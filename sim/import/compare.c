@@ -177,7 +177,8 @@ static void only_ours(struct match *match, const struct heard *packet, bool repe
 }
 
 /* A NAK on one side and an ACK on the other, with nothing else at that PSN, are one packet with another syndrome. */
-static bool are_pair(const struct fifo *theirs, uint32_t i, const struct fifo *ours, uint32_t j)
+static bool are_pair(const struct flow *flow, const struct fifo *theirs, uint32_t i, const struct fifo *ours,
+                     uint32_t j)
 {
     const struct heard *a = item(theirs, i), *b = item(ours, j), *a2 = item(theirs, i + 1), *b2 = item(ours, j + 1);
 
@@ -185,8 +186,11 @@ static bool are_pair(const struct fifo *theirs, uint32_t i, const struct fifo *o
         return false;
     if (key_of(a) != key_of(b))
         return !(a2 && a2->psn == a->psn) && !(b2 && b2->psn == b->psn);
-    /* Of several copies, the one that the capture lacks is not the one that it has. */
-    return !a->stray && !(b2 && key_of(b2) == key_of(b) && b->opcode != a->opcode && b2->opcode == a->opcode);
+    if (a->stray || !b2 || key_of(b2) != key_of(b) || (a2 && key_of(a2) == key_of(a)))
+        return !a->stray;
+    /* The model has a copy more. Its earlier one is passed over if that was lost before the capture. */
+    return !(heard_is_response(a) && !a->lost && may_be_lost(flow, a->psn)) &&
+           !(b->opcode != a->opcode && b2->opcode == a->opcode);
 }
 
 static void pair_up(struct match *match, const struct fifo *theirs, const struct fifo *ours)
@@ -196,7 +200,7 @@ static void pair_up(struct match *match, const struct fifo *theirs, const struct
     for (uint32_t i = 0, j = 0; i < theirs->count || j < ours->count;) {
         const struct heard *a = item(theirs, i), *b = item(ours, j);
 
-        if (are_pair(theirs, i, ours, j)) {
+        if (are_pair(match->flow, theirs, i, ours, j)) {
             /* Repeated requests are judged by where they begin. */
             if (paired_psn != a->psn || heard_is_response(a))
                 compare_pair(match, a, b, paired_psn == a->psn || may_be_lost(match->flow, a->psn));

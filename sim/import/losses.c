@@ -99,11 +99,13 @@ static bool begins_lost_tail(const struct detective *detective, const struct ans
 static void lose_request(struct detective *detective, struct pass *pass, const struct answers *answers, bool in_capture)
 {
     const int32_t psn = detective->expected;
+    const struct operation *operation = operation_at(detective->flow, psn);
+    const bool read = operation_is_answered_with_data(operation);
     /* Any later request that arrived would have drawn a NAK. */
     const bool tail = pass->ending == PASS_TIMED_OUT && in_capture && answers->nak_psn != psn && !detective->has_naked;
 
     pass->lost_requests = (struct psn_range){psn, tail ? NO_PSN : psn};
-    detective->has_naked |= !tail;
+    detective->has_naked |= !tail && pass->next_psn > (read ? operation->psn + operation->psns : psn + 1);
 }
 
 static void advance(struct detective *detective, int32_t psn)
@@ -135,9 +137,11 @@ static void find_lost_request(struct detective *detective, struct pass *pass)
             detective->has_naked = true;
             return;
         }
+        /* A responder NAKs once. That NAK can be late, behind READ responses, and then says nothing of this copy. */
+        const bool draws_nak = !detective->has_naked && is_naked_after(detective, packet->psn, packet->frame);
+
         pass->corrupt_request = packet->damaged && was_missed(detective, pass, &answers, packet->psn);
-        if (pass->corrupt_request || is_naked_after(detective, packet->psn, packet->frame) ||
-            (pass->ending == PASS_NAKED && packet->psn == pass[1].psn) ||
+        if (pass->corrupt_request || draws_nak || (pass->ending == PASS_NAKED && packet->psn == pass[1].psn) ||
             (timed_out && begins_lost_tail(detective, &answers, packet, first_ack))) {
             lose_request(detective, pass, &answers, !pass->corrupt_request);
             return;
