@@ -89,7 +89,7 @@ static void advance(const struct comparer *comparer, struct side *side, bool cho
     keep(&side->history, side)->chosen = chosen;
     side->history_count++;
     side->history_bytes += side->next->length;
-    while (side->history_count > HISTORY || side->history_bytes > HISTORY_BYTES)
+    while (side->history.first && (side->history_count > HISTORY || side->history_bytes > HISTORY_BYTES))
         forget_oldest(side);
     decoder_follow(side->decoder, side->next);
     side->next = trace_next(side->reader);
