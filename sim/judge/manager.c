@@ -29,27 +29,24 @@ struct party {
     bool offered, answered;
 };
 
-static void forget(struct party *party)
+static void forget(struct judge *judge, struct list *node)
 {
-    cm_table_remove(&party->entry);
-    list_remove(&party->by_age);
-    free(party);
-}
-
-static void forget_oldest(struct judge *judge)
-{
-    struct party *party = CONTAINER_OF(judge->parties_by_age.next, struct party, by_age);
+    struct party *party = CONTAINER_OF(node, struct party, by_age);
 
     if (party->sent[CM_REQ].frame && !party->answered)
         judge_recall(judge, NULL, party->sent[CM_REQ].frame, FINDING_UNANSWERED, SEVERITY_NOTE,
                      "no REP or REJ was seen for this CM REQ");
-    forget(party);
+    cm_table_remove(&party->entry);
+    list_remove(node);
+    free(party);
 }
 
 void judge_forget_parties(struct judge *judge)
 {
-    while (judge->parties.count)
-        forget_oldest(judge);
+    for (struct list *node = judge->parties_by_age.next, *next; node != &judge->parties_by_age; node = next) {
+        next = node->next;
+        forget(judge, node);
+    }
 }
 
 static struct party *find_party(const struct judge *judge, uint64_t path, uint32_t id)
@@ -66,7 +63,7 @@ static struct party *sender_in_hand(struct judge *judge)
 
     if (!party) {
         if (judge->parties.count == MAX_PARTIES)
-            forget_oldest(judge);
+            forget(judge, judge->parties_by_age.next);
         party = must_calloc(1, sizeof *party);
         cm_table_add(&judge->parties, &party->entry, path, judge->message.local_id);
     }
