@@ -176,7 +176,9 @@ static void find_exhaustion(struct recording *recording, struct flow *flow)
 
     const bool answered = is_answered(flow, last, last->psn);
 
-    if (answered ? !lost_every_answer(flow, repeats) : last->next_psn > last[-1].next_psn && !flow->responses)
+    /* Progress without a response means that the capture has only one direction. */
+    if (answered ? !lost_every_answer(flow, repeats)
+                 : !flow->responses && (last->psn > 0 || last->next_psn > last[-1].next_psn))
         return;
     connection->retry_cnt = (int)repeats;
     last->ending = PASS_TIMED_OUT;

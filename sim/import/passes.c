@@ -164,8 +164,8 @@ static enum pass_ending find_ending(struct recording *recording, struct flow *fl
             learn_timeout(flow->connection, repeat->time - clues.progress);
         return PASS_ANSWER_MISSED;
     }
-    if (!flow->responses && clues.requested_beyond && silence < UNSEEN_NAK_TIME && !recording->ours)
-        return PASS_NAKED;
+    if (!flow->responses && clues.requested_beyond && silence < (recording->ours ? reaction : UNSEEN_NAK_TIME))
+        return operation_is_answered_with_data(operation_at(flow, next->psn)) ? PASS_ANSWER_MISSED : PASS_NAKED;
     learn_timeout(flow->connection, repeat->time - clues.progress);
     return PASS_TIMED_OUT;
 }

@@ -16,9 +16,12 @@
 #define NO_FRAME               UINT64_MAX
 #define NO_INDEX               UINT32_MAX
 
+/* For a fifo that is never popped. `item` is a name to declare. */
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define FOR_EACH(type, item, fifo)                                                                                     \
     for (__typeof__(type) *item = (void *)(fifo)->items, *item##_end = item ? item + (fifo)->count : NULL;             \
-         item != item##_end; item++) /* of a fifo that is never popped */
+         item != item##_end; item++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 struct heard {
     uint64_t frame;
