@@ -9,6 +9,7 @@ enum {
     BLOCKS_IN_FLIGHT = 3,
     MAX_SEARCHED = 64, /* of each list, to keep the time linear */
     NEAR_PSNS = 256,
+    PROBATION = 64,
 };
 
 /* The requesters on one path whose newest PSNs are in one block. */
@@ -178,6 +179,14 @@ static bool is_awaited(const struct half *requester, uint32_t psn)
     return requests->next && covers(requester, psn, 0) && position_of(requests, psn) >= requests->acknowledged;
 }
 
+/* The requests that these responses answer may be another QP's, which the capture has missed. */
+static bool is_thin_evidence(const struct judge *judge, const struct half *responder)
+{
+    bool inside_read = (judge->view.flags & (OPCODE_READ | OPCODE_FIRST)) == OPCODE_READ;
+
+    return !judge->config.sees_everything && (responder->responses.started || inside_read);
+}
+
 struct half *judge_pair(struct judge *judge, struct half *responder)
 {
     const struct pkt_desc *desc = &judge->view.parsed.desc;
@@ -203,6 +212,7 @@ struct half *judge_pair(struct judge *judge, struct half *responder)
     judge->qpn_distance = search.best->connection->seen.ends[!search.best->from].qpn - desc->dest_qp;
     judge_merge(judge, search.best, responder);
     responder->connection->guessed = search.rivals > 1;
+    responder->connection->probation = is_thin_evidence(judge, responder) ? PROBATION : 0;
     list_as_paired(search.best);
     list_as_paired(responder);
     return responder;

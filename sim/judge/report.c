@@ -137,14 +137,20 @@ void judge_report(struct judge *judge, enum finding_kind kind, enum severity sev
 void judge_accuse(struct judge *judge, enum finding_kind kind, const char *format, ...)
 {
     const struct judge_connection *seen = judge->view.packet.connection;
+    struct connection *connection = seen ? CONTAINER_OF(seen, struct connection, seen) : NULL;
     va_list arguments;
 
     va_start(arguments, format);
-    if (seen && CONTAINER_OF(seen, const struct connection, seen)->ended)
+    if (connection && connection->ended) {
         report_in_hand(judge, FINDING_CANNOT_TELL, SEVERITY_NOTE,
                        "cannot tell whether the QP was connected anew; if not, ", format, arguments);
-    else
+    } else if (connection && connection->probation && judge->view.flags & OPCODE_RESPONSE) {
+        connection->guessed = true;
+        report_in_hand(judge, FINDING_CANNOT_TELL, SEVERITY_NOTE,
+                       "cannot tell whether this answers another QP's requests; if not, ", format, arguments);
+    } else {
         report_in_hand(judge, kind, SEVERITY_VIOLATION, "", format, arguments);
+    }
     va_end(arguments);
 }
 

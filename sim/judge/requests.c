@@ -49,7 +49,10 @@ static bool begins_new_life(const struct judge *judge, struct half *half, const 
     int64_t position = now->position;
     bool far = position > judge_reach(half) + FAR_PSNS || position < requests->acknowledged - FAR_PSNS;
 
-    if (requests->agreed && !connection->ended)
+    /* A program that is killed sends no DREQ, and its next run may get the same QPs. */
+    bool paused = !judge->config.sees_everything && view->time - requests->last_time > NS_PER_S;
+
+    if (requests->agreed && !connection->ended && !paused && !requests->maybe_new_life)
         return far && !judge->config.sees_everything;
     if (far)
         return true;
@@ -61,7 +64,7 @@ static bool begins_new_life(const struct judge *judge, struct half *half, const 
         if (position < requests->lowest - LONGEST_REWIND ||
             (connection->seen.service == IB_UC && position == requests->lowest && position < requests->last))
             return true;
-        requests->maybe_new_life = position <= requests->lowest || connection->ended;
+        requests->maybe_new_life = position <= requests->lowest || connection->ended || paused;
     }
     if (!requests->maybe_new_life || !judge_resend_differs(half, view, now))
         return false;

@@ -37,7 +37,8 @@ void judge_resolve_ghost(struct judge *judge, struct half *requester, const char
 {
     struct ghost *ghost = &requester->requests.ghost;
 
-    if (sure_other_half(requester) && !requester->connection->ended && !ghost->credible)
+    if (sure_other_half(requester) && !requester->connection->ended && !requester->connection->probation &&
+        !ghost->credible)
         judge_recall(judge, other_half(requester), ghost->frame, FINDING_ACK_OF_UNSENT, SEVERITY_VIOLATION,
                      "PSN 0x%x was acknowledged when the last one sent was 0x%x. The capture missed nothing: %s (frame "
                      "%" PRIu64 ")",
@@ -379,6 +380,8 @@ void judge_response(struct judge *judge, struct half *half)
     } else {
         responses->in_read = false;
     }
+    if (answer.half->connection->probation)
+        answer.half->connection->probation--;
     responses->started = true;
     responses->last_psn = desc->psn;
     responses->last_opcode = desc->opcode;

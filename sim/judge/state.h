@@ -122,6 +122,7 @@ struct connection {
     struct judge_connection seen;
     struct list by_age;
     struct half *halves[2]; /* by sender; both only once paired */
+    uint8_t probation;      /* responses to go until a pairing on thin evidence is believed */
     bool told;              /* the CM or the caller gave both QPNs */
     bool guessed;           /* paired, but other QPs had the same PSNs */
     bool ended;             /* disconnected or failed: what follows may be its QPs' next life */
@@ -232,7 +233,8 @@ static inline uint32_t mtu_of(const struct half *half)
 /* report.c. These are about the frame in hand, and their text follows the name of its sender. */
 void judge_report(struct judge *judge, enum finding_kind kind, enum severity severity, const char *format, ...)
     JUDGE_PRINTF(4);
-/* A violation that rests on earlier frames. It is only "cannot tell" once the connection has ended. */
+/* A violation that rests on earlier frames. It is only "cannot tell" once the connection has ended, or in a response
+ * while the pairing is on probation, which it then fails. */
 void judge_accuse(struct judge *judge, enum finding_kind kind, const char *format, ...) JUDGE_PRINTF(3);
 /* About an earlier frame of `half`, which may be NULL. */
 void judge_recall(struct judge *judge, const struct half *half, uint64_t frame, enum finding_kind kind,

@@ -62,7 +62,7 @@ static const struct script {
     {"2 opcode_sequence!", NULL, "never got its last", {P(SEND_FIRST, 1, 256), SEND(2)}},
     {"2 opcode_sequence!", NULL, "has not begun", {SEND(1), P(SEND_LAST, 2, 8)}},
     {"2 opcode_sequence!", NULL, "follows SEND FIRST", {P(SEND_FIRST, 1, 256), P(WRITE_LAST, 2, 8)}},
-    {"3 opcode_sequence!", NULL, "begins with", {SEND(0), READ(1, 600), P(READ_RESPONSE_MIDDLE, 1, 256)}},
+    {"4 opcode_sequence!", NULL, "begins with", {SEND(0), ACK(0, 1), READ(1, 600), P(READ_RESPONSE_MIDDLE, 1, 256)}},
     {"1 bad_length!", NULL, "must fill the MTU", {P(SEND_FIRST, 1, 1000)}},
     {"2 bad_length!", NULL, "MTU is 1024", {P(SEND_FIRST, 1, 1024), P(SEND_MIDDLE, 2, 512)}},
     {"2 bad_length!", NULL, "more than the MTU", {P(SEND_FIRST, 1, 256), P(SEND_LAST, 2, 257)}},
@@ -145,6 +145,35 @@ TEST(judge_sequences, a_qp_may_be_connected_again_without_the_cm)
         CHECK_CONTAINS(bench.text, "new_connection");
         CHECK_EQ(bench.closed, 2);
     }
+}
+
+TEST(judge_sequences, a_program_may_run_again_with_no_disconnect)
+{
+    const struct step first[] = {SEND(0), SEND(1), SEND(2), ACK(2, 3), {0}};
+    const struct step again[] = {P(WRITE_ONLY, 1, 4, .total = 4, .after_us = 2000000), ACK(1, 1), {0}};
+
+    for (int by_cm = 0; by_cm < 2; by_cm++) {
+        struct judge_bench bench;
+
+        judge_bench_open(&bench, false);
+        if (by_cm)
+            judge_bench_connect(&bench, 1, 0, 0);
+        play(&bench, first, IB_RC);
+        play(&bench, again, IB_RC);
+        CHECK_STR(judge_bench_close(&bench), "");
+        CHECK_CONTAINS(bench.text, "new_connection");
+    }
+}
+
+TEST(judge_sequences, a_response_may_be_for_a_qp_whose_requests_came_before_the_capture)
+{
+    const struct step steps[] = {READ(9, 1024), P(READ_RESPONSE_MIDDLE, 8, 256), P(READ_RESPONSE_LAST, 9, 184), {0}};
+    struct judge_bench bench;
+
+    judge_bench_open(&bench, false);
+    play(&bench, steps, IB_RC);
+    CHECK_STR(judge_bench_close(&bench), "");
+    CHECK_CONTAINS(bench.text, "another QP's requests");
 }
 
 TEST(judge_sequences, the_first_psn_is_held_against_the_cm)
