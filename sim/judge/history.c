@@ -55,6 +55,7 @@ struct sent judge_summarize(const struct view *view, int64_t position)
         .length = desc->payload_length,
         .digested = (uint16_t)captured,
         .opcode = desc->opcode,
+        .cut = view->cut,
     };
 }
 

@@ -88,6 +88,13 @@ static void describe_difference(const struct requests *requests, const struct se
         snprintf(text, DETAIL_TEXT, "its payload has changed, in the NIC or in a buffer that was reused too soon");
 }
 
+/* Damage on the way changes a few bits, and is itself a cause of resends. */
+static bool may_be_damage(const struct requests *requests, const struct sent *first, const struct sent *now)
+{
+    return (first->cut || now->cut) && first->opcode == now->opcode && first->length == now->length &&
+           (same_payload(first, now) || !find_same_payload(requests, now));
+}
+
 static void report_difference(struct judge *judge, const struct half *half, const struct fetch *read,
                               const struct sent *now)
 {
@@ -103,6 +110,11 @@ static void report_difference(struct judge *judge, const struct half *half, cons
                      now->position - read->position + 1, read->frame, read->address, read->rkey, read->length);
     } else if (desc->psn == PSN_MASK && half->requests.last == now->position && !half->requests.demand.position) {
         judge_accuse(judge, FINDING_BAD_PSN_WRAP, "a new packet has PSN 0xffffff again: the PSN must wrap to 0");
+    } else if (may_be_damage(&half->requests, first, now)) {
+        judge_report(judge, FINDING_CANNOT_TELL, SEVERITY_NOTE,
+                     "PSN 0x%x is sent again but differs from frame %" PRIu64
+                     ": the snap length hides the ICRC, so cannot tell whether a copy was damaged on the way",
+                     desc->psn, first->frame);
     } else {
         describe_difference(&half->requests, first, now, detail);
         judge_accuse(judge, FINDING_RESEND_DIFFERS, "PSN 0x%x is sent again but differs from frame %" PRIu64 ": %s",

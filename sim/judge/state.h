@@ -32,6 +32,7 @@ struct sent {
     uint32_t header_digest, payload_digest;
     uint16_t length, digested; /* of the payload, and of the part in the digest */
     uint8_t opcode;
+    bool cut; /* so its ICRC went unchecked */
 };
 
 /* A READ or an atomic: a request that needs an answer of its own. */

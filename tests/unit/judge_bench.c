@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/util.h"
 #include "support/packets.h"
 #include "wire/builder.h"
 
@@ -62,7 +63,7 @@ void judge_bench_feed(struct judge_bench *bench, struct frame *frame)
                                  .number = ++bench->frames,
                                  .time_ns = bench->time_ns,
                                  .bytes = frame->bytes,
-                                 .length = frame->length,
+                                 .length = bench->snap_length ? MIN(frame->length, bench->snap_length) : frame->length,
                                  .wire_length = frame->length,
                                  .link = frame->link == LINK_INFINIBAND ? JUDGE_INFINIBAND : JUDGE_ETHERNET,
                              });

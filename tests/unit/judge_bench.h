@@ -13,8 +13,9 @@ struct judge_bench {
     struct frame_pool pool;
     uint64_t frames, closed, merged;
     int64_t time_ns;
-    char found[1024]; /* such as "3 psn_gap, 5 bad_length!": all but notes, with a mark on violations */
-    char text[4096];  /* of every finding, while they fit */
+    uint32_t snap_length; /* 0 for none */
+    char found[1024];     /* such as "3 psn_gap, 5 bad_length!": all but notes, with a mark on violations */
+    char text[4096];      /* of every finding, while they fit */
 };
 
 void judge_bench_open(struct judge_bench *bench, bool sees_everything);

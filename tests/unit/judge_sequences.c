@@ -176,6 +176,20 @@ TEST(judge_sequences, a_response_may_be_for_a_qp_whose_requests_came_before_the_
     CHECK_CONTAINS(bench.text, "another QP's requests");
 }
 
+TEST(judge_sequences, a_snapped_copy_that_differs_may_have_been_damaged)
+{
+    const struct step steps[] = {P(SEND_ONLY, 0, 256, .fill = 1), P(SEND_ONLY, 0, 256, .fill = 2), {0}};
+
+    for (uint32_t snap_length = 0; snap_length <= 128; snap_length += 128) {
+        struct judge_bench bench;
+
+        judge_bench_open(&bench, false);
+        bench.snap_length = snap_length;
+        play(&bench, steps, IB_RC);
+        CHECK_STR(judge_bench_close(&bench), snap_length ? "2 retransmission" : "2 retransmission, 2 resend_differs!");
+    }
+}
+
 TEST(judge_sequences, the_first_psn_is_held_against_the_cm)
 {
     static const struct {
