@@ -44,6 +44,14 @@ static void report_stray(struct rig *rig, const struct record *output)
     rig_differ(rig, is_its_match ? &next->record : NULL, is_its_match ? &shown : output);
 }
 
+/* A checker may ask for payload between two of the NIC's steps, which is neither early nor late. The replay then asks
+ * again after them, and gets some payload ahead of its record. */
+static bool payload_may_wait(const struct rig *rig, const struct bay *bay)
+{
+    return (rig->sched.every_cycle || bay->unclaimed.count || bay->hastened_at == rig->sched.now) &&
+           bay->unclaimed.count < MAX_UNCLAIMED;
+}
+
 static void check(struct rig *rig, const struct record *output)
 {
     const enum lane lane = lane_of(output);
@@ -53,7 +61,7 @@ static void check(struct rig *rig, const struct record *output)
     if (next && records_agree(&next->record, output, true) && (lane != LANE_PAYLOAD || !unclaimed->count)) {
         next->done = true;
         rig->result->outputs++;
-    } else if (lane == LANE_PAYLOAD && rig->sched.every_cycle && unclaimed->count < MAX_UNCLAIMED) {
+    } else if (lane == LANE_PAYLOAD && payload_may_wait(rig, &rig->bays[output->host])) {
         *(struct kept **)fifo_push(unclaimed) = keep_record(output);
     } else if (next || !rig->open_ended) {
         report_stray(rig, output);
@@ -86,6 +94,8 @@ static void settle(struct rig *rig, struct kept *kept)
 
     if (is_payload && !kept->done)
         nic_catch_up(bay->nic);
+    if (is_payload && !kept->done && bay->hastened_at == rig->sched.now)
+        nic_hasten_payload(bay->nic);
     if (kept->done || (is_payload && claim_payload(rig, &kept->record)))
         return;
     rig_differ(rig, &kept->record, is_payload && bay->unclaimed.count ? &kept_at(&bay->unclaimed, 0)->record : NULL);

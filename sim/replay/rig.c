@@ -297,6 +297,7 @@ static struct record feed(struct rig *rig, const struct record *record)
             (uint64_t)nic_bar_write(bay->nic, lagged(rig, record->at), bar, record->address, size, record->value);
         break;
     case RECORD_HASTEN:
+        bay->hastened_at = record->time;
         nic_hasten_payload(bay->nic);
         break;
     default:

@@ -16,7 +16,8 @@ struct bay {
     struct nic *nic;
     struct wire_port inbound[NIC_PORTS];
     struct fifo unclaimed; /* of struct kept *: payload that has landed before the recording has it */
-    bool driven;           /* software has touched it */
+    picos_t hastened_at;
+    bool driven; /* software has touched it */
     bool program_has_gone;
 };
 
