@@ -242,7 +242,8 @@ static void place(struct judge *judge, struct half *half, const struct sent *now
         judge_resend(judge, half, now);
     else if (position > requests->next)
         report_gap(judge, half, position);
-    else if (requests->ghost.position >= position + LEAST_GHOST_EXCESS && requests->ghost.next == position)
+    else if (requests->ghost.position >= position + LEAST_GHOST_EXCESS && requests->ghost.next == position &&
+             !requests->ever_resent) /* one that goes back may have come here again, past a stretch that was missed */
         judge_resolve_ghost(judge, half, "the requester then went on from there");
     judge_check_demand(judge, half, position);
     if (!view->packet.repeat)
