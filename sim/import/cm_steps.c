@@ -48,6 +48,10 @@ void write_cm_settings(const struct recording *recording, const struct connectio
     fprintf(out, ",\n     setup: %s, cm: {", needs_steps(connection) ? "cm_steps" : "cm");
     if (port_of(recording, connection))
         fprintf(out, "port: %u, ", port_of(recording, connection));
+    /* Sooner than a REQ is repeated, so it did not wait for that. */
+    if (handshake->first[CM_MRA] &&
+        handshake->first[CM_MRA]->time - handshake->first[CM_REQ]->time < 100 * PICOS_PER_MS)
+        fputs("mra: at_once, ", out);
     fprintf(out, "response_timeout: %u, max_retries: %u}",
             MIN(handshake->first[CM_REQ]->message.req.remote_cm_timeout, (unsigned)LONGEST_TIME_CODE),
             handshake->max_retries);
@@ -90,8 +94,6 @@ static void write_answer(const struct connection *connection, const struct cm_he
     const struct cm_heard *const *first = connection->handshake.first;
 
     if (first[CM_MRA] && answer->time > first[CM_REQ]->time) {
-        if (first[CM_MRA]->time - first[CM_REQ]->time < 100 * PICOS_PER_MS)
-            fprintf(out, "  - mra: {conn: %s}\n", connection->name);
         fprintf(out, "  - wait: %" PRId64 "us\n",
                 time_min(answer->time - first[CM_REQ]->time, 60 * PICOS_PER_S) / PICOS_PER_US + 1);
     }

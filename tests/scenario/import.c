@@ -187,6 +187,15 @@ TEST(import, the_connection_managers_losses_and_rejections_come_back)
     CHECK_EQ((unsigned)number_at(import_and_run("refused.pcap"), "/hosts/b/cm/sent/REJ"), 2);
 }
 
+TEST(import, an_mra_that_is_sent_at_once_comes_back)
+{
+    CHECK_PASSED(SIMULATE("{connections: [{from: a, to: b, setup: cm_steps, cm: {mra: at_once}}],"
+                          " steps: [{listen: {accept: manual}}, {connect: {}}, {wait: 1ms}, {accept: {}},"
+                          " {expect_cm_event: {at: a, type: ESTABLISHED}}, {write: {size: 8}}]}",
+                          "--pcap", "mra.pcap"));
+    CHECK_EQ((unsigned)number_at(import_and_run("mra.pcap"), "/hosts/b/cm/sent/MRA"), 1);
+}
+
 TEST(import, a_files_name_stays_in_its_comment)
 {
     size_t length;
