@@ -89,6 +89,12 @@ void block_sleep(struct block *block);
 
 void block_wake_sooner(struct block *block, picos_t time);
 
+/* Whether it is in a step that it asked for, and has not yet woken itself anew. */
+static inline bool block_is_stepping(const struct block *block)
+{
+    return block->node.position && block->wake == TIME_NEVER;
+}
+
 /* Asks for a step on the block's first edge at or after `time`, which must lie after the present instant. */
 static inline void block_wake(struct block *block, picos_t time)
 {

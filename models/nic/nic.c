@@ -254,6 +254,17 @@ picos_t nic_next_step(const struct nic *nic)
     return next_step_besides(nic, NULL);
 }
 
+bool nic_is_about_to_step(const struct nic *nic)
+{
+    const picos_t now = nic->chip.site.sched->now;
+
+    for (uint32_t i = 0; i < nic->block_count; i++) {
+        if (block_is_stepping(nic->blocks[i]))
+            return false;
+    }
+    return nic_next_step(nic) == now;
+}
+
 bool nic_is_busy(const struct nic *nic)
 {
     return next_step_besides(nic, &nic->chip.timers.block) != TIME_NEVER;

@@ -68,8 +68,11 @@ struct nic_tap {
 /* The tap is borrowed; or NULL. DMA and interrupts go to `host` from now on. Returns where they went before. */
 struct host_port nic_set_tap(struct nic *nic, struct nic_tap *tap, const struct host_port *host);
 
-/* When the device next takes a step, or TIME_NEVER. It is the present instant until its steps in that are done. */
+/* When the device next takes a step, or TIME_NEVER. */
 picos_t nic_next_step(const struct nic *nic);
+
+/* Whether it has steps to take in the present instant, and is not in the middle of one. */
+bool nic_is_about_to_step(const struct nic *nic);
 
 /* Whether it has work other than waiting for a timer. */
 bool nic_is_busy(const struct nic *nic);

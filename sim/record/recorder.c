@@ -22,12 +22,16 @@ struct recorder {
     picos_t ended_at;
     int64_t flushed_ms;
     bool published;
+    bool awaits_use, used; /* see recorder_publish_once_used() */
     int publishing_error;
 };
 
 static void take(struct record_sink *sink, const struct record *record)
 {
-    trace_write(CONTAINER_OF(sink, struct recorder, sink)->writer, record);
+    struct recorder *recorder = CONTAINER_OF(sink, struct recorder, sink);
+
+    recorder->used |= recorder->awaits_use && record_is_output(record->kind);
+    trace_write(recorder->writer, record);
 }
 
 /* `text` may be NULL. */
@@ -116,6 +120,11 @@ void recorder_publish(struct recorder *recorder)
     recorder->published = !recorder->publishing_error;
 }
 
+void recorder_publish_once_used(struct recorder *recorder)
+{
+    recorder->awaits_use = true;
+}
+
 static int first_error(const struct recorder *recorder)
 {
     return recorder->publishing_error ? recorder->publishing_error : trace_writer_error(recorder->writer);
@@ -129,6 +138,8 @@ bool recorder_keep_up(struct recorder *recorder)
 
     const int64_t ms = wall.tv_sec * 1000 + wall.tv_nsec / 1000000;
 
+    if (recorder->used)
+        recorder_publish(recorder);
     if (ms - recorder->flushed_ms >= FLUSH_INTERVAL_MS) {
         recorder->flushed_ms = ms;
         (void)trace_flush(recorder->writer);
@@ -149,7 +160,7 @@ void recorder_note_failure(struct recorder *recorder, const char *text)
 void recorder_end(struct recorder *recorder, enum record_verdict verdict, bool halted)
 {
     note(recorder, (struct record){.kind = RECORD_END, .verdict = verdict, .halted = halted}, NULL);
-    if (verdict != RECORD_NO_VERDICT)
+    if (recorder->used || verdict == RECORD_PASSED || (verdict == RECORD_FAILED && !recorder->awaits_use))
         recorder_publish(recorder);
 }
 

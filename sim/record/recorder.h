@@ -22,6 +22,9 @@ void recorder_set_origin(struct recorder *recorder, picos_t origin);
 /* The run has started: the file now takes the place of any older one, and stays whatever becomes of the run. */
 void recorder_publish(struct recorder *recorder);
 
+/* The same, but only once a NIC has done something or the run has passed: real software may still fail to start. */
+void recorder_publish_once_used(struct recorder *recorder);
+
 /* To be called often, also while the run is idle: writes out what has waited for a while. False after a write error. */
 bool recorder_keep_up(struct recorder *recorder);
 
@@ -29,5 +32,5 @@ void recorder_note_digest(struct recorder *recorder, uint64_t digest);
 void recorder_note_failure(struct recorder *recorder, const char *text);
 void recorder_end(struct recorder *recorder, enum record_verdict verdict, bool halted);
 
-/* Frees the recorder. A file that has been neither published nor ended with a verdict is thrown away. */
+/* Frees the recorder. The file of a run that never started is thrown away. */
 int recorder_close(struct recorder *recorder);

@@ -32,7 +32,7 @@ static void emit(const struct tap *tap, struct record *record)
 
     record->host = (uint32_t)(tap - taps->all);
     record->time = taps->sched->now;
-    record->early = record_is_input(record->kind) && nic_next_step(tap->nic) == record->time;
+    record->early = record_is_input(record->kind) && nic_is_about_to_step(tap->nic);
     taps->sink->take(taps->sink, record);
 }
 

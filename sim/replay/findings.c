@@ -137,10 +137,12 @@ void rig_differ(struct rig *rig, const struct record *recorded, const struct rec
         return;
     if (!rig->result->differences++) {
         struct record alike = replayed ? *replayed : (struct record){0};
+        struct record shifted = recorded ? *recorded : alike;
 
-        if (recorded)
-            alike.hollow = recorded->hollow;
-        describe(rig, recorded, replayed ? &alike : NULL);
+        /* Each counts from its own time 0. */
+        shifted.time += rig->lag_at_origin;
+        alike.hollow = recorded ? recorded->hollow : alike.hollow;
+        describe(rig, recorded ? &shifted : NULL, replayed ? &alike : NULL);
     }
     if (!rig->options->ignore_time)
         rig_end(rig, REPLAY_DIFFERED);

@@ -210,6 +210,7 @@ static void begin(struct rig *rig, picos_t origin)
     const picos_t period = rig->bays[0].config.clock_period;
 
     rig->origin = origin;
+    rig->lag_at_origin = rig->lag;
     rig->limit = rig->options->until < TIME_NEVER - origin ? origin + rig->options->until : TIME_NEVER;
     rig->sched.every_cycle = rig->options->every_cycle;
     digest_set_origin(rig->digest, origin);

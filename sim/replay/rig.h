@@ -54,6 +54,7 @@ struct rig {
     picos_t origin;  /* TIME_NEVER during the set-up */
     picos_t limit;
     picos_t lag; /* how far the replay has fallen behind the recording, when time is ignored */
+    picos_t lag_at_origin;
     struct image memory, contexts;
     struct taps *taps;
     struct digest *digest;

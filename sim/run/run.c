@@ -361,7 +361,9 @@ static bool simulate(struct session *session)
         faults_end_phase(runner, "set-up", NO_STEP);
         if (runner->outside && !outside_attach(runner->outside))
             return false;
-        if (recorder)
+        if (recorder && runner->outside)
+            recorder_publish_once_used(recorder);
+        else if (recorder)
             recorder_publish(recorder);
         script_run(runner);
         collect_result(session);

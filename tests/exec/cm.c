@@ -179,3 +179,30 @@ TEST(cm, a_stopped_server_draws_no_retry_and_a_killed_one_hangs_up)
     CHECK_EQ(sent("b", "REJ"), 1);
     CHECK_EQ(sent("b", "DREQ"), 1);
 }
+
+TEST(cm, a_recorded_rping_replays_with_and_without_the_rtl)
+{
+    REQUIRE_EXEC();
+    for (int rxe = 0; rxe < 2; rxe++) {
+        check_rping(rxe ? "--record rping.rnt --provider rxe" : "--record rping.rnt", "", "-a 192.0.2.2", 10);
+        CHECK_PASSED(RUN(test_build_path("bin/rnicsim"), "replay", "rping.rnt"));
+
+        const struct test_run with_rtl = RUN(test_build_path("bin/rnicsim"), "replay", "rping.rnt", "--rtl");
+
+        CHECK_PASSED(with_rtl);
+        CHECK(!strstr(with_rtl.out, "RTL: 0 frames"));
+    }
+}
+
+TEST(cm, a_recording_is_written_out_while_its_programs_are_idle)
+{
+    REQUIRE_EXEC();
+
+    const struct test_run run = exec_script(
+        "--record idle.rnt", "rping -s -C 1 & await rping -c -a 192.0.2.2 -C 1; wait\n"
+                             "seen() { env -u LD_PRELOAD rnicsim show idle.rnt 2>&1 | grep -q DREP; }; await seen\n"
+                             "cp idle.rnt early.rnt");
+
+    CHECK_PASSED(run);
+    CHECK_CONTAINS(RUN(test_build_path("bin/rnicsim"), "replay", "early.rnt").out, "is cut off");
+}

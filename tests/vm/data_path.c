@@ -30,7 +30,13 @@ static const char *run_checks(const char *scenario, const char *peer, const char
 TEST(data_path, quick_in_loopback)
 {
     REQUIRE_VM();
-    run_checks(NULL, "192.0.2.1", "pingpong_events rping nvme", NULL);
+    run_checks(NULL, "192.0.2.1", "pingpong_events rping nvme", "--record=guest.rnt");
+    for (int with_rtl = 0; with_rtl < 2; with_rtl++) {
+        const struct test_run replay =
+            RUN(test_build_path("bin/rnicsim"), "replay", "guest.rnt", with_rtl ? "--rtl" : NULL);
+
+        CHECK_MSG(replay.status == 0 && strstr(replay.out, "the recorded run passed"), "%s%s", replay.out, replay.err);
+    }
 }
 
 TEST(data_path, the_other_programs_in_loopback_and_then_soft_roce_over_qede)
