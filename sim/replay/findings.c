@@ -1,4 +1,5 @@
 /* Comparing records, and what a replay has to say. */
+#include <assert.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -118,6 +119,9 @@ static void describe(struct rig *rig, const struct record *recorded, const struc
 {
     struct replay_difference *first = &rig->result->first;
     const struct record *earlier = replayed && (!recorded || replayed->time < recorded->time) ? replayed : recorded;
+
+    assert(earlier);
+
     const picos_t period = rig->bays[earlier->host].config.clock_period;
 
     text_append(&first->host, "%s", decoder_host_name(rig->decoder, earlier->host));

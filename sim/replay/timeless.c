@@ -42,24 +42,6 @@ static struct kept *first_read_of(struct rig *rig, const struct record *wanted, 
     return NULL;
 }
 
-/* A slower NIC finds more requests posted, and fetches at once what the recorded one fetched much later. */
-static struct kept *find_read(struct rig *rig, const struct record *wanted, uint64_t done)
-{
-    const uint64_t address = wanted->address + done;
-    struct kept *kept = first_read_of(rig, wanted, address);
-    uint8_t byte;
-
-    if (kept || wanted->purpose != DMA_WQE || (!done && image_load(&rig->memory, wanted->host, address, &byte, 1)))
-        return kept;
-    while (agenda_extend(&rig->agenda)) {
-        kept = kept_at(&rig->agenda.all, rig->agenda.all.count - 1);
-        if (kept->record.kind == RECORD_DMA_READ && kept->record.host == wanted->host &&
-            address - kept->record.address < kept->record.size)
-            return kept;
-    }
-    return NULL;
-}
-
 static void remember(struct image *image, const struct record *record)
 {
     image_store(image, record->host, record->address, record->data, record->length);
@@ -74,7 +56,7 @@ static enum record_refusal read_by_address(struct rig *rig, const struct record 
 
     if (wanted->purpose == DMA_CONTEXT && image_load(&rig->contexts, wanted->host, wanted->address, data, length))
         return RECORD_ACCEPTED;
-    for (uint64_t done = 0; done < length && (kept = find_read(rig, wanted, done));) {
+    for (uint64_t done = 0; done < length && (kept = first_read_of(rig, wanted, wanted->address + done));) {
         const uint64_t rest = kept->record.size - (wanted->address + done - kept->record.address);
 
         remember(&rig->memory, &kept->record);

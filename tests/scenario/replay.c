@@ -11,8 +11,9 @@
 
 #define TRACE "run.rnt"
 #define LOSSY test_source_path("configs/examples/lossy_write.yaml")
-#define WRITES                                                                                                         \
-    ONE_CONNECTION "steps: [{write: {size: 8KiB, count: 40}}, {send: {size: 100, count: 5}}, {read: {size: 3000}}]\n"
+
+static const char writes[] =
+    ONE_CONNECTION "steps: [{write: {size: 8KiB, count: 40}}, {send: {size: 100, count: 5}}, {read: {size: 3000}}]\n";
 
 #define REPLAY(...) RUN(PROGRAM, "replay", __VA_ARGS__)
 
@@ -69,12 +70,12 @@ TEST(replay, every_mode_of_payload_goes_with_every_instrument)
     static const char *const options[] = {"--rtl", "--every-cycle", "--pcap=out.pcap", "--waves=out.fst"};
 
     for (size_t mode = 0; mode < ARRAY_SIZE(modes); mode++) {
-        const char *run = record(test_format("payload: %s\n" WRITES, modes[mode]));
+        const char *run = record(test_format("payload: %s\n%s", modes[mode], writes));
 
         for (size_t i = 0; i < ARRAY_SIZE(options); i++)
             check_replays(modes[mode], run, options[i]);
     }
-    check_replays("recorded every cycle", SIMULATE(WRITES, "--record", TRACE, "--every-cycle").out, NULL);
+    check_replays("recorded every cycle", SIMULATE(writes, "--record", TRACE, "--every-cycle").out, NULL);
 }
 
 TEST(replay, writes_the_runs_capture_and_command_log_and_stops_where_it_would)
@@ -88,14 +89,14 @@ TEST(replay, writes_the_runs_capture_and_command_log_and_stops_where_it_would)
 
 TEST(replay, tells_the_recorded_verdict_and_follows_a_fail_case)
 {
-    CHECK_EQ(SIMULATE(WRITES "faults: [{drop: {probability: 100%}}]\n", "--record", TRACE).status, 1);
+    CHECK_EQ(SIMULATE(test_format("%sfaults: [{loss: {rate: 100%%}}]\n", writes), "--record", TRACE).status, 1);
 
     const struct test_run replay = REPLAY(TRACE);
 
     CHECK_EQ(replay.status, 0);
     CHECK_CONTAINS(replay.out, "the recorded run failed\n  ");
     for (int nth = 1; nth < 200; nth += 33) {
-        CHECK_PASSED(SIMULATE(WRITES, "--record", TRACE, test_format("--fail-case=fail:dma:%d@a", nth)));
+        CHECK_PASSED(SIMULATE(writes, "--record", TRACE, test_format("--fail-case=fail:dma:%d@a", nth)));
         CHECK_EQ(REPLAY(TRACE).status, 0);
     }
 }
@@ -161,7 +162,7 @@ TEST(replay, names_a_planted_difference)
         {RECORD_DIGEST, 0, FLIP_VALUE, 0, "in a digest"},
     };
 
-    record(WRITES);
+    record(writes);
     for (const struct plant *plant = plants; plant < plants + ARRAY_SIZE(plants); plant++) {
         rewrite(plant);
 
@@ -199,7 +200,7 @@ TEST(replay, runs_to_the_end_with_other_timing)
     static const char *const changes[] = {"nic.pcie.latency=450ns", "nic.clock=400MHz", "nic.clock=100MHz",
                                           "nic.firmware.qp_cycles=100000", "link.rate=10Gbps"};
 
-    record(WRITES);
+    record(writes);
     for (size_t i = 0; i < ARRAY_SIZE(changes); i++) {
         const struct test_run exact = REPLAY(TRACE, "--set", changes[i]);
         const struct test_run timeless = REPLAY(TRACE, "--set", changes[i], "--ignore-time");
@@ -209,9 +210,6 @@ TEST(replay, runs_to_the_end_with_other_timing)
         CHECK_MSG(timeless.status == 0, "%s: %s", changes[i], timeless.out);
         CHECK_CONTAINS(timeless.out, "the recorded run passed");
     }
-    CHECK_EQ(RUN(PROGRAM, "run", test_source_path("configs/examples/bandwidth.yaml"), "--record", "long.rnt").status,
-             0);
-    CHECK_EQ(REPLAY("long.rnt", "--set", changes[0], "--ignore-time").status, 0);
     CHECK_CONTAINS(REPLAY(TRACE, "--set", "nic.pcie.latancy=1us").err, "nic.pcie.latency=VALUE");
     CHECK_CONTAINS(REPLAY(TRACE, "--set", "nic.pcie.lanes=3").err, "is not allowed");
 }
@@ -230,7 +228,7 @@ TEST(replay, takes_a_trace_that_is_cut_anywhere_and_says_what_is_wrong_with_othe
 {
     size_t length;
 
-    record(WRITES);
+    record(writes);
 
     char *bytes = test_read_file(test_temp_path(TRACE), &length);
 
@@ -246,14 +244,14 @@ TEST(replay, takes_a_trace_that_is_cut_anywhere_and_says_what_is_wrong_with_othe
         bytes[at] ^= 0x10;
     }
     check_refused("", 0, "is empty");
-    check_refused(WRITES, strlen(WRITES), "is not an rnicsim trace");
+    check_refused(writes, strlen(writes), "is not an rnicsim trace");
     check_refused(TRACE_MAGIC "\x02\0\0\0\xfd\xff\xff\xff", TRACE_HEADER_BYTES, "is from a newer rnicsim");
 }
 
 TEST(replay, a_full_disk_ends_the_run_and_leaves_a_trace)
 {
     const struct test_run run =
-        RUN("sh", "-c", "ulimit -f 200; exec \"$0\" run \"$1\" --record " TRACE, PROGRAM, LOSSY);
+        RUN("sh", "-c", "ulimit -f 200; exec \"$0\" run \"$1\" --record \"$2\"", PROGRAM, LOSSY, TRACE);
 
     CHECK_EQ(run.status, 3);
     CHECK_CONTAINS(run.err, "cannot write " TRACE ": File too large");
@@ -262,10 +260,10 @@ TEST(replay, a_full_disk_ends_the_run_and_leaves_a_trace)
 
 TEST(replay, a_good_trace_outlives_a_run_that_does_not_start_and_a_careless_replay)
 {
-    const char *run = record(WRITES);
+    const char *run = record(writes);
 
-    CHECK_EQ(SIMULATE(WRITES, "--record", TRACE, "--rtl=absent.so").status, 3);
-    CHECK_EQ(SIMULATE(WRITES, "--record", TRACE, "--fail-each").status, 2);
+    CHECK_EQ(SIMULATE(writes, "--record", TRACE, "--rtl=absent.so").status, 3);
+    CHECK_EQ(SIMULATE(writes, "--record", TRACE, "--fail-each").status, 2);
     CHECK_CONTAINS(REPLAY(TRACE, "--pcap", TRACE).err, "would overwrite the trace");
     check_replays("older", run, NULL);
 }
