@@ -169,10 +169,12 @@ static void move_half(struct judge *judge, struct half *half, uint64_t path)
     judge_leave_crowd(half);
 }
 
-/* A QP with an alternate path sends MigReq 0, and then goes on from the same PSN on that path with MigReq 1. */
+/* A QP with an alternate path sends MigReq 0, and then goes on from the same PSN on that path with MigReq 1.
+ * NULL also if several fit, as the two ends may when they share a number: a wrong guess would blame a sound sender. */
 static struct half *find_migrated(struct judge *judge)
 {
     const struct view *view = &judge->view;
+    struct half *found = NULL;
 
     for (struct cm_entry *entry = cm_table_find(&judge->armed, 0, key_in_hand(view)); entry;
          entry = cm_table_find_next(entry)) {
@@ -184,10 +186,13 @@ static struct half *find_migrated(struct judge *judge)
 
         int64_t position = position_of(&requester->requests, view->parsed.desc.psn);
 
-        if (position >= requester->requests.lowest && position <= judge_reach(requester))
-            return half;
+        if (position < requester->requests.lowest || position > judge_reach(requester))
+            continue;
+        if (found)
+            return NULL;
+        found = half;
     }
-    return NULL;
+    return found;
 }
 
 static void migrate(struct judge *judge, struct half *half)
