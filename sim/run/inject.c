@@ -33,7 +33,8 @@ void plan_injections(struct runner *runner)
         if (step->packet->mad)
             continue;
         target->injection_bytes =
-            MAX(target->injection_bytes, MIN(step->packet->offset + packet_value_or(fields, PACKET_DMA_LENGTH, 1), LARGEST_BUFFER));
+            MAX(target->injection_bytes,
+                MIN(step->packet->offset + packet_value_or(fields, PACKET_DMA_LENGTH, 1), LARGEST_BUFFER));
         if (!has_receive_queue(target) || (!step->packet->raw && !(flags & (OPCODE_SEND | OPCODE_IMM))))
             continue;
         /* Nobody can say how many of them will use a receive, or which packets will make up one message. */
