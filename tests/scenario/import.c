@@ -122,8 +122,9 @@ static const struct {
 TEST(import, linuxs_recordings_come_back)
 {
     for (size_t i = 0; i < 2 * ARRAY_SIZE(recordings); i++) {
-        const char *arrived = recording(recordings[i / 2].name), *error = recordings[i / 2].error;
-        const char *sent = recording(test_format("%s.sent", recordings[i / 2].name));
+        const size_t row = i / 2;
+        const char *arrived = recording(recordings[row].name), *error = recordings[row].error;
+        const char *sent = recording(test_format("%s.sent", recordings[row].name));
 
         if (i % 2 && !test_file_exists(sent))
             continue;
@@ -132,10 +133,10 @@ TEST(import, linuxs_recordings_come_back)
         const char *whole = test_file_exists(sent) ? sent : arrived, *again = test_temp_path("again.pcap");
 
         CHECK_STR(in_words(again, REQUESTS), in_words(whole, REQUESTS));
-        CHECK_STR(in_words(again, NAKS), recordings[i / 2].naks ? recordings[i / 2].naks : in_words(whole, NAKS));
-        CHECK_MSG(completions(outcome, "SUCCESS") == recordings[i / 2].successes, "%s", whole);
+        CHECK_STR(in_words(again, NAKS), recordings[row].naks ? recordings[row].naks : in_words(whole, NAKS));
+        CHECK_MSG(completions(outcome, "SUCCESS") == recordings[row].successes, "%s", whole);
         CHECK_MSG(!error || completions(outcome, error) == 1, "%s", whole);
-        CHECK_MSG(number_at(outcome, "/hosts/b/counters/recv_completions") == recordings[i / 2].receives, "%s", whole);
+        CHECK_MSG(number_at(outcome, "/hosts/b/counters/recv_completions") == recordings[row].receives, "%s", whole);
     }
 }
 

@@ -328,7 +328,7 @@ static bool read_foreign(void *context, uint64_t address, void *data, uint32_t l
     if (!bytes)
         return false;
     memcpy(data, bytes, length);
-    if (foreign->scribbles && purpose == DMA_WQE && length == 16 && time_spent(&foreign->visitor) > PICOS_PER_US)
+    if (foreign->scribbles && purpose == DMA_WQE && length >= 16 && time_spent(&foreign->visitor) > PICOS_PER_US)
         ((uint8_t *)data)[15] ^= 1;
     return true;
 }
